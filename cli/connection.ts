@@ -5,19 +5,20 @@ import { note } from './print.ts'
 import { type Profile, profileFor, readProfile } from './profile.ts'
 
 /** A client for the tenant's key: from MOTHER_URL and MOTHER_KEY, else the saved profile. */
-export const api = (): Client => clientWith('key')
+export const api = (): Client => connect(profileWith('key'))
 
 /** The same, with the operator key. */
-export const operatorApi = (): Client => clientWith('operatorKey')
+export const operatorApi = (): Client => connect(profileWith('operatorKey'))
 
 /** The same, with no credential. */
 export const publicApi = (): Client => connect({ ...currentProfile(), key: undefined })
 
-function clientWith(which: 'key' | 'operatorKey'): Client {
+/** The profile with the key to send: MOTHER_KEY, else the saved one of this kind, else the other. */
+export function profileWith(which: 'key' | 'operatorKey'): Profile {
   const profile = currentProfile()
   const key = process.env.MOTHER_KEY?.trim() || (profile[which] ?? profile.key ?? profile.operatorKey)
   if (!key) throw new CliError(`no key for ${profile.url}; set MOTHER_KEY or run \`mother login\``, EXIT.notAllowed)
-  return connect({ ...profile, key })
+  return { ...profile, key }
 }
 
 export function currentProfile(): Profile {

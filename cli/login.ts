@@ -1,13 +1,13 @@
 import { readFile } from 'node:fs/promises'
-import { createInterface } from 'node:readline/promises'
-import { Writable } from 'node:stream'
 import { text } from 'node:stream/consumers'
 import { ApiError } from '../functions/api/client.ts'
 import type { JsonOption } from './command.ts'
 import { connect, currentProfile, serviceUrl } from './connection.ts'
 import { CliError, EXIT } from './errors.ts'
 import { note, print } from './print.ts'
-import { type Profile, profileFor, saveProfile, withTenant } from './profile.ts'
+import { type Profile, profileFor } from './profile.ts'
+import { askUnseen } from './prompt.ts'
+import { saveProfile, withTenant } from './save-profile.ts'
 
 interface LoginOptions extends JsonOption {
   key?: string
@@ -62,7 +62,7 @@ async function githubIdToken(audience: string): Promise<string> {
 }
 
 /** Tries the key, then saves it beside what the profile already holds for that URL. */
-export async function logInWith({ url, key = '', ca }: Profile, options: LoginOptions): Promise<void> {
+async function logInWith({ url, key = '', ca }: Profile, options: LoginOptions): Promise<void> {
   const saved = profileFor(url)
   const profile = { ...saved, ca: ca ?? saved.ca }
   const me = await connect({ ...profile, key: key.trim() })
@@ -90,17 +90,4 @@ async function askForKey({ tenant }: LoginOptions): Promise<string> {
   const key = process.stdin.isTTY ? await askUnseen('API key: ') : await text(process.stdin)
   if (!key.trim()) throw new CliError('no key was given; set MOTHER_KEY, or send the key on standard input', EXIT.usage)
   return key
-}
-
-export async function askUnseen(prompt: string): Promise<string> {
-  process.stderr.write(prompt)
-  const terminal = createInterface({
-    input: process.stdin,
-    output: new Writable({ write: (_chunk, _encoding, next) => next() }),
-    terminal: true,
-  })
-  const answer = await terminal.question('').catch(() => '')
-  terminal.close()
-  process.stderr.write('\n')
-  return answer
 }

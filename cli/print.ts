@@ -39,3 +39,6 @@ export function table<T>(rows: T[], columns: Record<string, (row: T) => Cell>, w
 export function when(time: string | null | undefined): string | undefined {
   return time?.replace(/\.\d+Z$/, 'Z')
 }
+
+export const cut = (text: string, width: number): string =>
+  text.length > width ? `${text.slice(0, width - 1)}…` : text

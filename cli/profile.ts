@@ -1,9 +1,7 @@
-import { copyFileSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs'
+import { readFileSync } from 'node:fs'
 import { homedir } from 'node:os'
-import { dirname, join } from 'node:path'
-import { sha256 } from '../shared/hash.ts'
+import { join } from 'node:path'
 import { CliError } from './errors.ts'
-import { note } from './print.ts'
 
 export interface Profile {
   url: string
@@ -15,7 +13,7 @@ export interface Profile {
   ca?: string | undefined
 }
 
-const PROFILE_FORMAT = 1
+export const PROFILE_FORMAT = 1
 
 export function profilePath(): string {
   return join(process.env.XDG_CONFIG_HOME || join(homedir(), '.config'), 'mother', 'profile.json')
@@ -36,29 +34,4 @@ export function readProfile(): Profile | undefined {
 export function profileFor(url: string): Profile {
   const saved = readProfile()
   return saved?.url === url ? saved : { url }
-}
-
-export function withTenant(profile: Profile, tenant: string, key: string): Profile {
-  return { ...profile, tenants: { ...profile.tenants, [tenant]: key } }
-}
-
-/** Logins are left out, as they end by themselves. */
-function keysOf({ key, operatorKey, tenants = {} }: Profile): string[] {
-  return [key, operatorKey, ...Object.values(tenants)].filter(
-    (each): each is string => !!each && !each.startsWith('mother_login_'),
-  )
-}
-
-/** Only its owner can read it. A key is shown only once, so a profile with one that the new lacks is kept beside it. */
-export function saveProfile(profile: Profile): void {
-  const [path, before] = [profilePath(), readProfile()]
-  if (before && keysOf(before).some((key) => !keysOf(profile).includes(key))) {
-    const copy = path.replace(/json$/, `${sha256(keysOf(before).join()).slice(0, 8)}.json`)
-    copyFileSync(path, copy)
-    note(`The CLI's earlier profile, for ${before.url}, is kept as ${copy}`)
-  }
-  const temporary = `${path}.${process.pid}`
-  mkdirSync(dirname(path), { recursive: true, mode: 0o700 })
-  writeFileSync(temporary, `${JSON.stringify({ format: PROFILE_FORMAT, ...profile }, null, 2)}\n`, { mode: 0o600 })
-  renameSync(temporary, path)
 }

@@ -1,10 +1,8 @@
 import type { AlertAction, AlertQuery, AlertView } from '../../shared/alerts/schemas.ts'
 import type { JsonOption } from '../command.ts'
 import { api } from '../connection.ts'
-import { print, table, when } from '../print.ts'
+import { cut, print, table, when } from '../print.ts'
 import { findingsTable } from './advisories.ts'
-
-const SUMMARY_WIDTH = 80
 
 export async function listAlerts({ json, limit, ...query }: JsonOption & Partial<AlertQuery>): Promise<void> {
   const alerts: AlertView[] = []
@@ -17,7 +15,7 @@ export async function listAlerts({ json, limit, ...query }: JsonOption & Partial
     STATUS: ({ status }) => status,
     OPENED: ({ openedAt }) => when(openedAt),
     CONTACT: ({ contact }) => contact,
-    SUMMARY: ({ summary }) => (summary.length > SUMMARY_WIDTH ? `${summary.slice(0, SUMMARY_WIDTH - 1)}…` : summary),
+    SUMMARY: ({ summary }) => cut(summary, 80),
   }
   print({ json }, alerts, () => table(alerts, columns, 'No alerts.'))
 }

@@ -9,7 +9,6 @@ import { MotherError } from '../../shared/errors.ts'
 import { DIST } from '../package-paths.ts'
 import type { Account } from './account.ts'
 
-// Two folders down both as source and as a chunk in dist/cli.
 const APP = pathToFileURL(join(DIST, 'aws', 'app.js'))
 
 export type Cdk = (args: [string, ...string[]], context: object, account: Account) => Promise<void>

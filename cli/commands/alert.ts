@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError } from 'commander'
-import { command, duration, wholeNumber } from '../command.ts'
-import { oneOf, positive, share } from '../run/flags.ts'
+import { command } from '../command.ts'
+import { duration, oneOf, positive, share, wholeNumber } from '../parsers.ts'
 
 export const RATINGS = ['negligible', 'low', 'medium', 'high', 'critical']
 const STATUSES = ['unresolved', 'open', 'acknowledged', 'snoozed', 'muted', 'resolved', 'all']

@@ -1,8 +1,9 @@
 import { type Command, Option } from 'commander'
 import type { Scope } from '../../shared/keys/schemas.ts'
-import { command, duration, type JsonOption, list } from '../command.ts'
+import { command, type JsonOption } from '../command.ts'
 import { api } from '../connection.ts'
 import { CliError } from '../errors.ts'
+import { duration, list } from '../parsers.ts'
 import { print, table, when } from '../print.ts'
 
 export interface ScopeOptions extends JsonOption {

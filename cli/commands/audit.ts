@@ -1,7 +1,8 @@
 import type { Command } from 'commander'
 import type { AuditEntry } from '../../shared/audit/audit.ts'
-import { command, duration, type JsonOption, wholeNumber } from '../command.ts'
+import { command, type JsonOption } from '../command.ts'
 import { api } from '../connection.ts'
+import { duration, wholeNumber } from '../parsers.ts'
 import { print, table, when } from '../print.ts'
 
 interface AuditOptions extends JsonOption {

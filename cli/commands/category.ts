@@ -1,9 +1,9 @@
 import type { Command } from 'commander'
 import type { CategoryChange, CategoryView } from '../../shared/categories/schemas.ts'
-import { command, duration, type JsonOption, list } from '../command.ts'
+import { command, type JsonOption } from '../command.ts'
 import { api } from '../connection.ts'
+import { duration, list, oneOf } from '../parsers.ts'
 import { note, print, table } from '../print.ts'
-import { oneOf } from '../run/flags.ts'
 import { RATINGS } from './alert.ts'
 
 type Rating = NonNullable<CategoryChange['minSeverity']>

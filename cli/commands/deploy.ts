@@ -1,6 +1,9 @@
 import type { Command } from 'commander'
-import { command, confirm, list } from '../command.ts'
+import { command } from '../command.ts'
+import { list } from '../parsers.ts'
 import { note, print } from '../print.ts'
+import { profileFor } from '../profile.ts'
+import { confirm } from '../prompt.ts'
 
 export function register(program: Command): void {
   command(
@@ -38,7 +41,7 @@ export function register(program: Command): void {
       if (!login) return print(options, deployed, () => 'Nothing was changed.')
 
       // Not tried first: a new domain may not resolve yet, and the key came from the stack itself.
-      const { profileFor, saveProfile } = await import('../profile.ts')
+      const { saveProfile } = await import('../save-profile.ts')
       saveProfile({ ...profileFor(login.url), operatorKey: login.key })
       if (domainTarget) note(`Point ${deployed.options.domain} at ${domainTarget} with a CNAME record.`)
       print(

@@ -1,5 +1,6 @@
 import type { Command } from 'commander'
-import { command, duration } from '../command.ts'
+import { command } from '../command.ts'
+import { duration } from '../parsers.ts'
 
 export function register(program: Command): void {
   command(

@@ -1,6 +1,7 @@
 import { type Command, InvalidArgumentError } from 'commander'
 import { command } from '../command.ts'
-import { addOutputFlags, addStartFlags, EXIT_HELP, oneOf, positive } from '../run/flags.ts'
+import { oneOf, positive } from '../parsers.ts'
+import { addOutputFlags, addStartFlags, EXIT_HELP } from '../run/flags.ts'
 
 const JID = '20260131093000123456'
 const actions = () => import('../run/job.ts')

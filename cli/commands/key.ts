@@ -1,9 +1,10 @@
 import type { Command } from 'commander'
 import type { KeyView } from '../../shared/minions/keys.ts'
-import { command, confirm, type JsonOption } from '../command.ts'
+import { command, type JsonOption } from '../command.ts'
 import { api } from '../connection.ts'
 import { CliError, EXIT } from '../errors.ts'
 import { note, print } from '../print.ts'
+import { confirm } from '../prompt.ts'
 
 type Status = KeyView['status']
 

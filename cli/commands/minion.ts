@@ -1,10 +1,11 @@
-import { type Command, Option } from 'commander'
+import type { Command } from 'commander'
 import type { MinionView } from '../../shared/targeting/schemas.ts'
-import { command, duration, type JsonOption, list, pairs } from '../command.ts'
+import { command, type JsonOption } from '../command.ts'
 import { api } from '../connection.ts'
 import { CliError, EXIT } from '../errors.ts'
+import { duration, list, pairs } from '../parsers.ts'
 import { print, table, when } from '../print.ts'
-import { type RunFlags, TARGET_FLAGS } from '../run/flags.ts'
+import { addTargetFlags, type RunFlags } from '../run/flags.ts'
 import { targetOf } from '../run/request.ts'
 
 interface SetOptions extends JsonOption {
@@ -35,17 +36,6 @@ function describe(minion: MinionView): string {
   )
 }
 
-function addTargetFlags(listing: Command): Command {
-  for (const [name, [flags, , description]] of Object.entries(TARGET_FLAGS)) {
-    listing.addOption(
-      new Option(flags, `the target is ${description}`).conflicts(
-        Object.keys(TARGET_FLAGS).filter((key) => key !== name),
-      ),
-    )
-  }
-  return listing.option('--delimiter <text>', 'between the keys of a grain or pillar target, in place of ":"')
-}
-
 export function register(program: Command): void {
   const minion = program.command('minion').description('See what is known of minions with no job sent, and assign them')
 
@@ -58,6 +48,7 @@ export function register(program: Command): void {
       "mother minion list -C 'web* and G@os:Debian' --grains osrelease",
     ),
   )
+    .optionsGroup('Output:')
     .option('--grains <names>', 'show these top-level grains', list)
     .action(async (text: string | undefined, options: RunFlags & { grains?: string[] }) => {
       const { tgt, ...kind } = targetOf(text ?? '*', options)

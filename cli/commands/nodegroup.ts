@@ -3,10 +3,11 @@ import { buffer } from 'node:stream/consumers'
 import type { Command } from 'commander'
 import { MotherError, messageOf } from '../../shared/errors.ts'
 import type { NodegroupView } from '../../shared/nodegroups/schemas.ts'
-import { command, type JsonOption, list, wholeNumber } from '../command.ts'
+import { command, type JsonOption } from '../command.ts'
 import { api } from '../connection.ts'
 import { CliError, EXIT } from '../errors.ts'
-import { note, print, table, when } from '../print.ts'
+import { list, wholeNumber } from '../parsers.ts'
+import { cut, note, print, table, when } from '../print.ts'
 
 interface EditOptions extends JsonOption {
   ifVersion?: number
@@ -21,8 +22,8 @@ const IF_VERSION = [
 
 const written = ({ definition }: NodegroupView): string =>
   Array.isArray(definition) ? `[${definition.join(', ')}]` : definition
-const cut = (text: string): string => (text.length > 100 ? `${text.slice(0, 99)}…` : text)
-const summary = (group: NodegroupView): string => `${group.name} (version ${group.version}): ${cut(written(group))}`
+const summary = (group: NodegroupView): string =>
+  `${group.name} (version ${group.version}): ${cut(written(group), 100)}`
 
 export function register(program: Command): void {
   const nodegroup = program.command('nodegroup').description('Name sets of minions, for jobs, pillar and top files')
@@ -36,7 +37,7 @@ export function register(program: Command): void {
           {
             NAME: (group) => group.name,
             VERSION: (group) => group.version,
-            DEFINITION: (group) => cut(written(group)),
+            DEFINITION: (group) => cut(written(group), 100),
           },
           'No nodegroups. Make one with `mother nodegroup set`.',
         ),
@@ -76,7 +77,7 @@ export function register(program: Command): void {
         })
         print({ json }, group, () => summary(group))
         const { missing } = await client.call('POST /v1/targets/preview', { body: { tgt: ids, tgtType: 'list' } })
-        if (missing.length) note(`No accepted minion is named ${cut(missing.join(', '))}; check the spelling.`)
+        if (missing.length) note(`No accepted minion is named ${cut(missing.join(', '), 100)}; check the spelling.`)
       })
   }
 

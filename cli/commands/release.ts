@@ -2,11 +2,13 @@ import type { Command } from 'commander'
 import type { Client } from '../../functions/api/client.ts'
 import { sizeText } from '../../shared/files/limits.ts'
 import type { Move, ReleaseDetail } from '../../shared/files/schemas.ts'
-import { command, confirm, type JsonOption, wholeNumber } from '../command.ts'
+import { command, type JsonOption } from '../command.ts'
 import { api } from '../connection.ts'
 import { CliError } from '../errors.ts'
+import { wholeNumber } from '../parsers.ts'
 import { note, print, table, when } from '../print.ts'
 import { changeLines, filesText } from '../project/report.ts'
+import { confirm } from '../prompt.ts'
 
 type EnvOption = JsonOption & { env: string }
 

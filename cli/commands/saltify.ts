@@ -1,5 +1,6 @@
 import { type Command, Option } from 'commander'
-import { command, duration, pairs, wholeNumber } from '../command.ts'
+import { command } from '../command.ts'
+import { duration, pairs, wholeNumber } from '../parsers.ts'
 import type { SaltifyOptions } from '../saltify/flags.ts'
 
 export function register(program: Command): void {

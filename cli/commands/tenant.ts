@@ -1,9 +1,10 @@
 import { type Command, InvalidArgumentError } from 'commander'
 import type { TenantView } from '../../shared/tenants/schemas.ts'
-import { command, confirm, duration, type JsonOption, wholeNumber } from '../command.ts'
+import { command, type JsonOption } from '../command.ts'
 import { currentProfile, operatorApi, publicApi } from '../connection.ts'
+import { duration, wholeNumber } from '../parsers.ts'
 import { print, table, when } from '../print.ts'
-import { saveProfile, withTenant } from '../profile.ts'
+import { confirm } from '../prompt.ts'
 
 interface QuotaOptions extends JsonOption {
   minions?: number
@@ -47,11 +48,12 @@ function tenantTable(tenants: TenantView[]): string {
 }
 
 /** The profile remembers the key and, if it has no tenant's yet, uses it, so that the next command works. */
-function printKey(options: JsonOption, created: { tenant: string; key: string }): void {
+async function printKey(options: JsonOption, created: { tenant: string; key: string }): Promise<void> {
   const { tenant, key } = created
   const profile = currentProfile()
   let next = `To use it, set MOTHER_KEY or run \`mother login ${profile.url}\`.`
   if (!process.env.MOTHER_URL && !process.env.MOTHER_KEY) {
+    const { saveProfile, withTenant } = await import('../save-profile.ts')
     saveProfile(withTenant({ ...profile, key: profile.key ?? key }, tenant, key))
     next = `It is saved in your profile${profile.key ? `; \`mother login --tenant ${tenant}\` changes to it` : ''}.`
   }

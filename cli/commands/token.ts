@@ -1,6 +1,7 @@
 import type { Command } from 'commander'
-import { command, duration, type JsonOption, pairs, wholeNumber } from '../command.ts'
+import { command, type JsonOption } from '../command.ts'
 import { api } from '../connection.ts'
+import { duration, pairs, wholeNumber } from '../parsers.ts'
 import { print, table, when } from '../print.ts'
 
 interface CreateOptions extends JsonOption {

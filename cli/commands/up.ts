@@ -1,19 +1,10 @@
-import { type Command, InvalidArgumentError } from 'commander'
-import { command, wholeNumber } from '../command.ts'
+import type { Command } from 'commander'
+import { command } from '../command.ts'
+import { filled, upTo } from '../parsers.ts'
 import type { UpOptions } from '../up/up.ts'
 
 /** Each is a Salt process tree of its own. */
 const MAX_DEMO_MINIONS = 20
-
-const upTo = (most: number) => (text: string) => {
-  if (wholeNumber(text) > most) throw new InvalidArgumentError(`Give a number from 0 to ${most}.`)
-  return Number(text)
-}
-
-function filled(text: string): string {
-  if (!text.trim()) throw new InvalidArgumentError('It cannot be empty.')
-  return text
-}
 
 export function register(program: Command): void {
   command(

@@ -1,10 +1,10 @@
 import type { Command } from 'commander'
 import type { DeliveryQuery, DeliveryView, WebhookChange, WebhookView } from '../../shared/webhooks/schemas.ts'
-import { command, duration, type JsonOption, list } from '../command.ts'
+import { command, type JsonOption } from '../command.ts'
 import { api } from '../connection.ts'
 import { CliError, EXIT } from '../errors.ts'
+import { duration, list, oneOf, positive } from '../parsers.ts'
 import { print, table, when } from '../print.ts'
-import { oneOf, positive } from '../run/flags.ts'
 
 const ID = 'k3j5m2x7q4ab'
 const DELIVERY_STATUSES = ['pending', 'delivered', 'failed']

@@ -1,20 +1,12 @@
 import type { JsonOption } from '../command.ts'
-import { api, currentProfile } from '../connection.ts'
-import { CliError, EXIT } from '../errors.ts'
+import { api, profileWith } from '../connection.ts'
+import { EXIT } from '../errors.ts'
 import { plain, print } from '../print.ts'
-import type { Profile } from '../profile.ts'
 import type { Finding } from './checks.ts'
 import { examineDeployment } from './deployment.ts'
 import { examineMinion } from './minion.ts'
 
 const LABELS = { passed: 'ok', failed: 'FAILED', skipped: 'skipped' }
-
-function strongestKey(): Profile {
-  const profile = currentProfile()
-  const key = process.env.MOTHER_KEY?.trim() || (profile.operatorKey ?? profile.key)
-  if (!key) throw new CliError(`no key for ${profile.url}; set MOTHER_KEY or run \`mother login\``, EXIT.notAllowed)
-  return { ...profile, key }
-}
 
 export async function doctor(minion: string | undefined, options: JsonOption & { timeout: number }): Promise<void> {
   const interrupt = new AbortController()
@@ -28,7 +20,7 @@ export async function doctor(minion: string | undefined, options: JsonOption & {
 
   process.once('SIGINT', abort)
   const checks = await (minion === undefined
-    ? examineDeployment(strongestKey(), patience, report)
+    ? examineDeployment(profileWith('operatorKey'), patience, report)
     : examineMinion(api(), minion, patience, report))
   process.off('SIGINT', abort)
 

@@ -9,7 +9,6 @@ import { ASSETS } from '../package-paths.ts'
 import { loadSteps, type RenderSls } from './load.ts'
 import { refusal, type Step } from './steps.ts'
 
-/** Right both from here and from dist/cli, where this code is bundled. */
 const IMPORTABLE = /\.(sls|jinja2?|j2|ya?ml|json|txt|tmpl)$/i
 const MAX_FILE_BYTES = 1_000_000
 const MAX_TREE_BYTES = 20_000_000

@@ -1,7 +1,7 @@
-import { readFile } from 'node:fs/promises'
 import { join, resolve } from 'node:path'
 import { messageOf } from '../../shared/errors.ts'
 import { MAX_PILLAR_BYTES, sizeText } from '../../shared/files/limits.ts'
+import { totalSize } from '../../shared/files/manifest.ts'
 import { readNodegroups } from '../../shared/nodegroups/master-config.ts'
 import { checkPillar } from '../../shared/pillar/check.ts'
 import { describeProblem } from '../../shared/pillar/problem.ts'
@@ -17,7 +17,7 @@ import { ASSETS } from '../package-paths.ts'
 import { readConfig } from '../project/config.ts'
 import { findEntry, isFolder, readText } from '../project/disk.ts'
 import { openProject, readPillar } from '../project/project.ts'
-import { type LocalTree, scanTree } from '../project/scan.ts'
+import { type LocalTree, readFiles, scanTree } from '../project/scan.ts'
 
 export interface RenderOptions {
   id?: string
@@ -92,17 +92,11 @@ async function findPillar(dir: string, env: string | undefined): Promise<{ tree:
   )
 }
 
-async function contentsOf({ manifest, contents }: LocalTree): Promise<Record<string, Uint8Array>> {
-  const entries = Object.entries(manifest.files)
-  if (entries.reduce((sum, [, { size }]) => sum + size, 0) > MAX_PILLAR_BYTES) {
+async function contentsOf(tree: LocalTree): Promise<Record<string, Uint8Array>> {
+  if (totalSize(Object.values(tree.manifest.files)) > MAX_PILLAR_BYTES) {
     throw new CliError(`pillar's files pass ${sizeText(MAX_PILLAR_BYTES)}; move large data to salt/`)
   }
-  const files: [string, Uint8Array][] = []
-  for (const [path, { sha256 }] of entries) {
-    const content = contents.get(sha256) ?? new Uint8Array()
-    files.push([path, typeof content === 'string' ? await readFile(content) : content])
-  }
-  return Object.fromEntries(files)
+  return Object.fromEntries(await readFiles(tree))
 }
 
 async function readWith<T>(file: string, parse: (text: string) => T): Promise<T> {

@@ -1,10 +1,9 @@
 import { createReadStream } from 'node:fs'
-import { createInterface } from 'node:readline/promises'
-import { Writable } from 'node:stream'
 import { MAX_SCOPE_BYTES } from '../../shared/pillar/limits.ts'
 import { type Json, toTagged } from '../../shared/salt/values.ts'
 import { parseYaml } from '../../shared/salt/yaml.ts'
 import { CliError, EXIT } from '../errors.ts'
+import { askUnseen } from '../prompt.ts'
 
 export interface ValueOptions {
   file?: string
@@ -19,7 +18,10 @@ export async function readValue(written: string | undefined, { file, yaml, text 
     if (yaml) return toTagged(parseYaml(written))
     return !text && /^(true|false|0|-?[1-9]\d{0,14})$/.test(written) ? JSON.parse(written) : written
   }
-  const bytes = file === undefined && process.stdin.isTTY ? await askUnseen() : await readAll(file)
+  const bytes =
+    file === undefined && process.stdin.isTTY
+      ? Buffer.from(await askUnseen('Value (not shown): '))
+      : await readAll(file)
   // A failed command before a pipe must not blank a secret.
   if (!bytes.length) throw new CliError("the value is empty; to store empty text, give '' as the value", EXIT.usage)
   if (yaml) return toTagged(parseYaml(bytes))
@@ -57,14 +59,4 @@ async function readAll(file: string | undefined): Promise<Buffer> {
   if (size > MAX_SCOPE_BYTES)
     throw new CliError(`a value holds up to ${MAX_SCOPE_BYTES / 1024} KB; put larger data in pillar/`)
   return Buffer.concat(parts)
-}
-
-async function askUnseen(): Promise<Buffer> {
-  process.stderr.write('Value (not shown): ')
-  const output = new Writable({ write: (_chunk, _encoding, done) => done() })
-  const terminal = createInterface({ input: process.stdin, output, terminal: true })
-  const answer = await terminal.question('').catch(() => '')
-  terminal.close()
-  process.stderr.write('\n')
-  return Buffer.from(answer)
 }

@@ -1,4 +1,3 @@
-import { readFile } from 'node:fs/promises'
 import type { Client } from '../../functions/api/client.ts'
 import type { Change } from '../../shared/files/diff.ts'
 import { TREES, totalSize } from '../../shared/files/manifest.ts'
@@ -9,6 +8,7 @@ import { badProject } from './disk.ts'
 import { writeLock } from './formulas/lock.ts'
 import { serviceLibrary } from './library.ts'
 import { openProject, type Project, type ProjectContents, type ProjectOptions, readProject } from './project.ts'
+import { readFiles } from './scan.ts'
 import { type Progress, type Upload, uploadAll } from './upload.ts'
 
 export interface PushOptions extends ProjectOptions {
@@ -29,16 +29,6 @@ export interface PushReport {
   /** What was uploaded, or would be. */
   uploaded: { files: number; bytes: number }
   warnings: string[]
-}
-
-/** The service checks again, and knows the nodegroups; this spares an upload, and serves a dry run. */
-async function checkPillarHere({ manifests, contents }: ProjectContents): Promise<string[]> {
-  const sources = new Map<string, Uint8Array>()
-  for (const [path, { sha256 }] of Object.entries(manifests.pillar.files)) {
-    const content = contents.get(sha256) ?? new Uint8Array()
-    sources.set(path, typeof content === 'string' ? await readFile(content) : content)
-  }
-  return checkPillarSources(sources)
 }
 
 /** Someone who works in several tenants must not give one client's site to another's servers. */
@@ -90,7 +80,8 @@ export async function pushProject(client: Client, dir: string, options: PushOpti
   const { environment, layout } = project
   await requireTenant(client, project)
   const read = await readProject(project, serviceLibrary(client))
-  let warnings = await checkPillarHere(read)
+  // The service checks again, and knows the nodegroups; this spares an upload, and serves a dry run.
+  let warnings = await checkPillarSources(await readFiles({ manifest: read.manifests.pillar, contents: read.contents }))
   await requirePillarKept(client, project, options)
 
   const plan = await client.call('POST /v1/pushes', { body: { environment, ...read.manifests, dryRun }, retry: true })

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto'
 import { createReadStream } from 'node:fs'
-import { lstat, readdir, readlink, realpath } from 'node:fs/promises'
+import { lstat, readdir, readFile, readlink, realpath } from 'node:fs/promises'
 import { join, relative, sep } from 'node:path'
 import { inParallel } from '../../shared/batches.ts'
 import { MAX_DEPTH, MAX_ENTRIES, MAX_FILE_BYTES, MB, sizeText } from '../../shared/files/limits.ts'
@@ -108,4 +108,14 @@ export async function scanTree(dir: string, options: ScanOptions = {}): Promise<
 
   const files = Object.fromEntries([...origins].map(([path, origin]) => [path, measured.get(origin) as FileEntry]))
   return { manifest: { format: 1, files, dirs, links }, contents }
+}
+
+/** The bytes of each file, by its path. */
+export async function readFiles({ manifest, contents }: LocalTree): Promise<Map<string, Uint8Array>> {
+  const files = new Map<string, Uint8Array>()
+  for (const [path, { sha256 }] of Object.entries(manifest.files)) {
+    const content = contents.get(sha256) ?? new Uint8Array()
+    files.set(path, typeof content === 'string' ? await readFile(content) : content)
+  }
+  return files
 }

@@ -1,7 +1,8 @@
 import { type Command, InvalidArgumentError, Option } from 'commander'
 import type { TargetType } from '../../shared/targeting/expression.ts'
-import { duration, type JsonOption, list, wholeNumber } from '../command.ts'
+import type { JsonOption } from '../command.ts'
 import { OUTPUTTERS, STATE_OUTPUTS, type Style } from '../output/style.ts'
+import { duration, list, oneOf, positive, share, truth, wholeNumber } from '../parsers.ts'
 
 export interface OutputFlags extends JsonOption, Style {
   forceColor?: boolean
@@ -65,13 +66,16 @@ Exit codes:
   0  all succeeded      2  nothing matched                       64  usage     77  not allowed
   1  some failed        3  none failed, but some did not finish  69  service unreachable`
 
-export function addRunFlags(command: Command): Command {
+export function addTargetFlags(command: Command): Command {
   command.optionsGroup('Target (a glob on the id, unless one of these says otherwise):')
   for (const [name, [flags, , description]] of Object.entries(TARGET_FLAGS)) {
     command.addOption(new Option(flags, description).conflicts(Object.keys(TARGET_FLAGS).filter((key) => key !== name)))
   }
-  command
-    .option('--delimiter <text>', 'between the keys of a grain or pillar target, in place of ":"')
+  return command.option('--delimiter <text>', 'between the keys of a grain or pillar target, in place of ":"')
+}
+
+export function addRunFlags(command: Command): Command {
+  addTargetFlags(command)
     .option('--subset <n>', 'run on so many of the matches, picked at random', positive)
     .option('--preview-target', 'list the minions that match, and run nothing')
     .optionsGroup('Rollout (run by the service, whether or not you wait):')
@@ -136,30 +140,6 @@ function addSpelling(command: Command, option: Option): void {
   command.addOption(other).on(`option:${other.name()}`, () => {
     command.setOptionValueWithSource(option.attributeName(), command.getOptionValue(other.attributeName()), 'cli')
   })
-}
-
-export function truth(text: string): boolean {
-  if (!/^(true|yes|on|1|false|no|off|0)$/i.test(text)) throw new InvalidArgumentError('Give True or False.')
-  return /^(true|yes|on|1)$/i.test(text)
-}
-
-export function oneOf(names: readonly string[], aliases: Record<string, string> = {}): (text: string) => string {
-  return (text) => {
-    const name = names.find((known) => known === text.toLowerCase() || known === aliases[text.toLowerCase()])
-    if (!name) throw new InvalidArgumentError(`Give one of ${names.join(', ')}.`)
-    return name
-  }
-}
-
-export function positive(text: string): number {
-  if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError('Give a whole number, 1 or more.')
-  return Number(text)
-}
-
-export function share(text: string): string {
-  if (!/^([1-9]\d{0,4}|([1-9]\d?|100)%)$/.test(text))
-    throw new InvalidArgumentError('Give a number, or a share such as 25%.')
-  return text
 }
 
 function indent(text: string): number {

@@ -6,7 +6,7 @@ import type { JsonOption } from '../command.ts'
 import { api } from '../connection.ts'
 import { CliError, EXIT } from '../errors.ts'
 import { fromReturn } from '../output/values.ts'
-import { plain, print, table, when } from '../print.ts'
+import { cut, plain, print, table, when } from '../print.ts'
 import { announce, conclude, documentOf, summary } from './conclude.ts'
 import type { OutputFlags, StartFlags } from './flags.ts'
 import { openPrinter } from './printer.ts'
@@ -85,12 +85,11 @@ export async function listJobs({ json, ...query }: JsonOption & HistoryQuery): P
   for await (const job of api().items('GET /v1/jobs', { query: { ...query, limit: Math.min(query.limit, 1000) } })) {
     if (jobs.push(job) === query.limit) break
   }
-  const cut = (text: string) => (text.length > 40 ? `${text.slice(0, 39)}…` : text)
   const columns = {
     JID: (job: JobView) => job.jid,
     STARTED: (job: JobView) => when(job.createdAt),
     FUNCTION: (job: JobView) => job.fun,
-    TARGET: (job: JobView) => cut(`${job.tgt}`),
+    TARGET: (job: JobView) => cut(`${job.tgt}`, 40),
     USER: (job: JobView) => job.user,
     VERDICT: (job: JobView) => job.verdict,
     MINIONS: (job: JobView) => countsText(job.counts),

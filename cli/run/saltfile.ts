@@ -5,8 +5,8 @@ import type { Command } from 'commander'
 import { messageOf, quoted } from '../../shared/errors.ts'
 import { isDict, isScalar, pythonStr, type SaltDict, type SaltValue } from '../../shared/salt/values.ts'
 import { CliError, EXIT } from '../errors.ts'
+import { truth } from '../parsers.ts'
 import { note } from '../print.ts'
-import { truth } from './flags.ts'
 
 const MAX_BYTES = 100_000
 

@@ -1,8 +1,9 @@
 /** The command line's settings, which hold for the hosts whose files say nothing else. */
+
 import { existsSync } from 'node:fs'
 import type { JsonOption } from '../command.ts'
 import { CliError, EXIT } from '../errors.ts'
-import { askUnseen } from '../login.ts'
+import { askUnseen } from '../prompt.ts'
 import type { HostOptions } from './hosts.ts'
 import { checkSetting, localPath, type Settings } from './settings.ts'
 import type { SshOptions } from './ssh.ts'

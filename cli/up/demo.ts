@@ -15,7 +15,6 @@ import { lastLines } from './process.ts'
 import { offerSite } from './site.ts'
 import { ensureVirtualenv } from './virtualenv.ts'
 
-// Two levels below the package's root both as source and as a chunk in dist/cli.
 const START_SECONDS = 120
 
 interface DemoOptions {

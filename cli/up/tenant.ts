@@ -5,7 +5,8 @@ import { messageOf } from '../../shared/errors.ts'
 import { connect } from '../connection.ts'
 import { CliError } from '../errors.ts'
 import { note } from '../print.ts'
-import { type Profile, readProfile, saveProfile, withTenant } from '../profile.ts'
+import { type Profile, readProfile } from '../profile.ts'
+import { saveProfile, withTenant } from '../save-profile.ts'
 
 const TENANT = 'local'
 const params = { name: TENANT }
