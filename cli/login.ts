@@ -1,6 +1,7 @@
 import { readFile } from 'node:fs/promises'
 import { text } from 'node:stream/consumers'
 import { ApiError } from '../functions/api/client.ts'
+import { decodeText } from '../shared/salt/text.ts'
 import type { JsonOption } from './command.ts'
 import { connect, currentProfile, serviceUrl } from './connection.ts'
 import { CliError, EXIT } from './errors.ts'
@@ -25,11 +26,17 @@ interface LoginOptions extends JsonOption {
 export async function login(given: string | undefined, options: LoginOptions): Promise<void> {
   if (options.aws) return logInWith(await (await import('./aws/operator.ts')).operatorLogin(options), options)
   const url = given ? serviceUrl(given) : currentProfile().url
-  const ca = options.ca && (await readFile(options.ca, 'utf8'))
+  const ca = options.ca === undefined ? profileFor(url).ca : await readCa(options.ca)
   const key = options.oidc
     ? await exchangeIdToken({ url, ca }, options)
     : (options.key ?? (process.env.MOTHER_KEY || savedKey(url, options) || (await askForKey(options))))
   await logInWith({ url, key, ca }, options)
+}
+
+async function readCa(file: string): Promise<string> {
+  const pem = decodeText(await readFile(file).catch(() => Buffer.alloc(0)))
+  if (pem?.includes('-----BEGIN CERTIFICATE-----')) return pem
+  throw new CliError(`${file} is not a readable certificate in PEM; correct --ca`, EXIT.usage)
 }
 
 function savedKey(url: string, { tenant }: LoginOptions): string | undefined {

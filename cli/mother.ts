@@ -1,21 +1,23 @@
 import { CommanderError } from 'commander'
 import { messageOf } from '../shared/errors.ts'
 import { EXIT, exitCodeOf } from './errors.ts'
-import { note } from './print.ts'
+import { note, print } from './print.ts'
 import { createProgram } from './program.ts'
 
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true'
 
 // A reader such as `head` may stop early. The command goes on, so that its exit code stays true.
-process.stdout.on('error', (error: NodeJS.ErrnoException) => {
-  if (error.code !== 'EPIPE') throw error
-})
+for (const stream of [process.stdout, process.stderr]) {
+  stream.on('error', (error: NodeJS.ErrnoException) => {
+    if (error.code !== 'EPIPE') throw error
+  })
+}
 
 function fail(error: unknown, exitCode: number): void {
   process.exitCode = exitCode
   if (!process.argv.includes('--json')) return
   const { code } = error as { code?: unknown }
-  process.stdout.write(`${JSON.stringify({ error: messageOf(error), code }, null, 2)}\n`)
+  print({ json: true }, { error: messageOf(error), code }, () => '')
 }
 
 try {

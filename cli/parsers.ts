@@ -64,7 +64,7 @@ export const upTo = (most: number) => (text: string) => {
   return Number(text)
 }
 
-/** For a path: an unset shell variable must not stand for the current folder. */
+/** An unset shell variable must not stand for the current folder, or for a default. */
 export function filled(text: string): string {
   if (!text.trim()) throw new InvalidArgumentError('It cannot be empty.')
   return text

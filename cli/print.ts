@@ -1,4 +1,5 @@
 import type { JsonOption } from './command.ts'
+import { harmlessJson } from './output/terminal.ts'
 
 /** Text from the service may come from a minion, so it gets no control over the terminal. */
 export function plain(text: string): string {
@@ -7,7 +8,7 @@ export function plain(text: string): string {
 
 /** Prints the document with `--json`, else the text for people. */
 export function print({ json }: JsonOption, document: unknown, text: () => string): void {
-  process.stdout.write(`${json ? JSON.stringify(document, null, 2) : plain(text())}\n`)
+  process.stdout.write(`${json ? harmlessJson(JSON.stringify(document, null, 2)) : plain(text())}\n`)
 }
 
 /** For progress and warnings, which never go where a pipeline reads results. */

@@ -25,9 +25,13 @@ export function readProfile(): Profile | undefined {
     const { format = PROFILE_FORMAT, ...profile } = JSON.parse(readFileSync(path, 'utf8').trim())
     if (format <= PROFILE_FORMAT && typeof profile.url === 'string') return profile
   } catch (error) {
-    if ((error as NodeJS.ErrnoException).code === 'ENOENT') return undefined
+    const { code } = error as NodeJS.ErrnoException
+    if (code === 'ENOENT' || code === 'ENOTDIR') return undefined
+    if (code) throw new CliError(`cannot read ${path} (${code}); correct its permissions, or set XDG_CONFIG_HOME`)
   }
-  throw new CliError(`${path} is not a profile that this version can read; delete it and run \`mother login\``)
+  throw new CliError(
+    `${path} is not a profile that this version can read; upgrade Mother, or move it away and log in again`,
+  )
 }
 
 /** Saved keys go only to the URL that they were saved for. */

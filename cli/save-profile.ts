@@ -1,6 +1,8 @@
 /** Apart from reading a profile, which every command does, so that they need not load node:crypto. */
+
 import { copyFileSync, mkdirSync, renameSync, writeFileSync } from 'node:fs'
 import { dirname } from 'node:path'
+import { messageOf } from '../shared/errors.ts'
 import { sha256 } from '../shared/hash.ts'
 import { parseCredential } from '../shared/keys/credential.ts'
 import { note } from './print.ts'
@@ -29,4 +31,15 @@ export function saveProfile(profile: Profile): void {
   mkdirSync(dirname(path), { recursive: true, mode: 0o700 })
   writeFileSync(temporary, `${JSON.stringify({ format: PROFILE_FORMAT, ...profile }, null, 2)}\n`, { mode: 0o600 })
   renameSync(temporary, path)
+}
+
+/** For a command whose work is done, and must be reported whether or not the profile can be written. */
+export function trySaveProfile(make: () => Profile): boolean {
+  try {
+    saveProfile(make())
+    return true
+  } catch (error) {
+    note(`warning: the CLI's profile was not saved: ${messageOf(error)}`)
+    return false
+  }
 }

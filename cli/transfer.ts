@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto'
-import { createReadStream, createWriteStream, existsSync, openAsBlob } from 'node:fs'
-import { appendFile, mkdir, mkdtemp, readdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises'
+import { createReadStream, createWriteStream, existsSync, openAsBlob, rmSync } from 'node:fs'
+import { appendFile, mkdir, mkdtemp, readdir, readFile, rename, stat, writeFile } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { dirname, join, relative, resolve } from 'node:path'
 import { createInterface } from 'node:readline'
@@ -10,7 +10,8 @@ import type { Client } from '../functions/api/client.ts'
 import { inParallel } from '../shared/batches.ts'
 import { BLOB_AREAS } from '../shared/platform/layout.ts'
 import type { ExportedItem, ExportHeader } from '../shared/tenants/transfer.ts'
-import { CliError } from './errors.ts'
+import { CliError, EXIT } from './errors.ts'
+import { interruption } from './interruption.ts'
 import { note } from './print.ts'
 
 /** `tenant.json`. The counts let an import refuse a damaged archive before it begins. */
@@ -19,12 +20,21 @@ export interface Summary extends ExportHeader {
   blobs: number
 }
 
+/** The folder holds the tenant's secrets, so not even Ctrl-C leaves it behind. */
 async function inScratch<T>(parent: string, work: (folder: string) => Promise<T>): Promise<T> {
-  const folder = await mkdtemp(join(parent, '.mother-transfer-'))
+  const folder = await mkdtemp(join(parent, '.mother-transfer-')).catch(({ code }: NodeJS.ErrnoException) => {
+    throw new CliError(`cannot write in ${parent} (${code}); check that folder`, EXIT.usage)
+  })
+  const remove = () => rmSync(folder, { recursive: true, force: true, maxRetries: 3 })
+  interruption('SIGHUP').addEventListener('abort', () => {
+    remove()
+    note('Interrupted; it is safe to run this again.')
+    process.exit(EXIT.failed)
+  })
   try {
     return await work(folder)
   } finally {
-    await rm(folder, { recursive: true, force: true })
+    remove()
   }
 }
 

@@ -1,4 +1,4 @@
-import type { Command } from 'commander'
+import { Argument, type Command } from 'commander'
 import type { AuditEntry } from '../../shared/audit/audit.ts'
 import { command, type JsonOption } from '../command.ts'
 import { api } from '../connection.ts'
@@ -13,12 +13,8 @@ interface AuditOptions extends JsonOption {
 }
 
 export function register(program: Command): void {
-  command(
-    program,
-    'audit [list]',
-    'Read the log of changes and jobs, newest first',
-    'mother audit --action token --since 7d',
-  )
+  command(program, 'audit', 'Read the log of changes and jobs, newest first', 'mother audit --action token --since 7d')
+    .addArgument(new Argument('[list]').choices(['list']))
     .option('--action <name>', 'only this action, or those that start so')
     .option('--actor <name>', 'only what this key did')
     .option('--since <time>', 'only the last so long', duration)

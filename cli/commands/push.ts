@@ -1,6 +1,7 @@
 import type { Command } from 'commander'
 import { command, type JsonOption } from '../command.ts'
 import { api } from '../connection.ts'
+import { filled } from '../parsers.ts'
 import { note, print } from '../print.ts'
 import type { PushOptions } from '../project/push.ts'
 import { progressLine, pushText } from '../project/report.ts'
@@ -18,9 +19,9 @@ export function register(program: Command): void {
     .option(
       '--states <dir>',
       'the states folder; may be repeated, and the first to have a path wins',
-      (dir, before: string[] = []) => [...before, dir],
+      (dir, before: string[] = []) => [...before, filled(dir)],
     )
-    .option('--pillar <dir>', 'the pillar folder')
+    .option('--pillar <dir>', 'the pillar folder', filled)
     .option('--no-pillar', 'push no pillar, even where the environment has some')
     .option('--dry-run', 'show the difference, and change nothing')
     .option('-m, --message <text>', 'a line to remember the release by')

@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander'
 import { command } from '../command.ts'
-import { duration, pairs, wholeNumber } from '../parsers.ts'
+import { duration, filled, pairs, wholeNumber } from '../parsers.ts'
 import type { SaltifyOptions } from '../saltify/flags.ts'
 
 export function register(program: Command): void {
@@ -29,13 +29,13 @@ export function register(program: Command): void {
     .option('--accept-new-host-keys', 'trust and remember a host that is not known yet; a changed key is still refused')
     .option('--ssh-config <file>', 'in place of ~/.ssh/config')
     .optionsGroup('For hosts whose files say nothing else:')
-    .option('--user <name>', 'log in as this user (default: root)')
+    .option('--user <name>', 'log in as this user (default: root)', filled)
     .option('--priv <file>', "log in with this key (default: the agent's, and ssh's own)")
     .option('--ask-pass', 'ask for the SSH password; or set MOTHER_SSH_PASSWORD')
     .option('--ask-sudo-pass', "ask for sudo's password; or set MOTHER_SUDO_PASSWORD")
-    .option('--jump <[user@]host[:port]>', 'go through this jump host')
+    .option('--jump <[user@]host[:port]>', 'go through this jump host', filled)
     .option('--known-hosts <file>', 'in place of ~/.ssh/known_hosts')
-    .option('--category <name>', 'enrol into this category')
+    .option('--category <name>', 'enrol into this category', filled)
     .option('--label <name=value>', 'give this label; may be repeated', pairs)
     .option('--contact <text>', 'whom alerts name')
     .option('--salt-version <series>', 'the Salt to install where there is none (default: 3008)')

@@ -53,9 +53,10 @@ async function printKey(options: JsonOption, created: { tenant: string; key: str
   const profile = currentProfile()
   let next = `To use it, set MOTHER_KEY or run \`mother login ${profile.url}\`.`
   if (!process.env.MOTHER_URL && !process.env.MOTHER_KEY) {
-    const { saveProfile, withTenant } = await import('../save-profile.ts')
-    saveProfile(withTenant({ ...profile, key: profile.key ?? key }, tenant, key))
-    next = `It is saved in your profile${profile.key ? `; \`mother login --tenant ${tenant}\` changes to it` : ''}.`
+    const { trySaveProfile, withTenant } = await import('../save-profile.ts')
+    if (trySaveProfile(() => withTenant({ ...profile, key: profile.key ?? key }, tenant, key))) {
+      next = `It is saved in your profile${profile.key ? `; \`mother login --tenant ${tenant}\` changes to it` : ''}.`
+    }
   }
   print(
     options,

@@ -1,5 +1,6 @@
 import type { Client } from '../../functions/api/client.ts'
 import type { JobView, RunView } from '../../shared/jobs/schemas.ts'
+import { interruption } from '../interruption.ts'
 import type { OutputFlags } from './flags.ts'
 import type { Printer } from './printer.ts'
 import { countsText, ProgressLine } from './progress.ts'
@@ -67,10 +68,10 @@ const only = (runs: Runs, test: (run: RunView) => boolean): Runs => new Map([...
 /** The longest delay that a timer takes. */
 const MAX_DELAY_MS = 2 ** 31 - 1
 
-/** Ends a wait on Ctrl-C, on SIGTERM or after `-t`. A second Ctrl-C ends the process. */
+/** Ends a wait on Ctrl-C, on SIGTERM or after `-t`. */
 export function patience(timeout: number | undefined): AbortSignal {
   const controller = new AbortController()
-  for (const name of ['SIGINT', 'SIGTERM']) process.once(name, () => controller.abort('Stopped waiting'))
+  interruption().addEventListener('abort', () => controller.abort('Stopped waiting'))
   if (timeout !== undefined) {
     const stop = () => controller.abort(`Stopped waiting after ${timeout} s`)
     setTimeout(stop, Math.min(timeout * 1000, MAX_DELAY_MS)).unref()

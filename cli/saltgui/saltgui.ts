@@ -7,6 +7,7 @@ import { messageOf } from '../../shared/errors.ts'
 import type { JsonOption } from '../command.ts'
 import { currentProfile, fetchFor, publicApi } from '../connection.ts'
 import { CliError, EXIT } from '../errors.ts'
+import { interruption } from '../interruption.ts'
 import { guiFiles } from './files.ts'
 import { relay } from './relay.ts'
 import { readSettings } from './settings.ts'
@@ -41,6 +42,6 @@ export async function saltGui(dir: string, options: SaltGuiOptions): Promise<voi
   const welcome = `SaltGUI for ${profile.url} is at ${url}
 Log in with the tenant's name and an API key (\`mother apikey create\`), under any type. Ctrl-C stops it.`
   process.stdout.write(`${options.json ? JSON.stringify({ url, service: profile.url }) : welcome}\n`)
-  await Promise.race(['SIGINT', 'SIGTERM'].map((signal) => once(process, signal)))
+  await once(interruption(), 'abort')
   server.close().closeAllConnections()
 }

@@ -1,4 +1,5 @@
 /** `mother saltify`: installs a file's hosts side by side, and reports on each. */
+
 import { setMaxListeners } from 'node:events'
 import { readFile } from 'node:fs/promises'
 import { join } from 'node:path'
@@ -7,6 +8,7 @@ import { quoted } from '../../shared/errors.ts'
 import { globMatcher } from '../../shared/salt/glob.ts'
 import { api } from '../connection.ts'
 import { CliError, EXIT } from '../errors.ts'
+import { interruption } from '../interruption.ts'
 import { note, plain, print } from '../print.ts'
 import { ProgressLine } from '../run/progress.ts'
 import { defaultsFrom, type SaltifyOptions } from './flags.ts'
@@ -14,7 +16,6 @@ import { type Host, readHosts } from './hosts.ts'
 import { type Outcome, type Run, saltifyHost } from './install.ts'
 import { SCRIPTS } from './ssh.ts'
 
-const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const
 const STATUSES = ['enrolled', 'unchanged', 'failed'] as const
 
 export async function saltify(file: string, options: SaltifyOptions): Promise<number> {
@@ -26,14 +27,11 @@ export async function saltify(file: string, options: SaltifyOptions): Promise<nu
   }
   for (const warning of listed.warnings) note(`warning: ${warning}`)
 
-  const interrupt = new AbortController()
-  const stop = (): void => interrupt.abort()
-  setMaxListeners(0, interrupt.signal)
-  const run = { ...options, ...(await askService(hosts)), interrupted: interrupt.signal }
+  const service = await askService(hosts)
   // Each ssh is in a group of its own, which a terminal's Ctrl-C does not reach.
-  for (const signal of SIGNALS) process.once(signal, stop)
-  const outcomes = await installAll(hosts, run, options)
-  for (const signal of SIGNALS) process.off(signal, stop)
+  const interrupted = interruption('SIGHUP')
+  setMaxListeners(0, interrupted)
+  const outcomes = await installAll(hosts, { ...options, ...service, interrupted }, options)
 
   const counts = tally([...outcomes.values()].map(({ status }) => status))
   print(options, { dryRun: Boolean(options.dryRun), hosts: Object.fromEntries(outcomes) }, () => {

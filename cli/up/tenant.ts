@@ -1,12 +1,11 @@
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { ApiError, type Client } from '../../functions/api/client.ts'
-import { messageOf } from '../../shared/errors.ts'
 import { connect } from '../connection.ts'
 import { CliError } from '../errors.ts'
 import { note } from '../print.ts'
 import { type Profile, readProfile } from '../profile.ts'
-import { saveProfile, withTenant } from '../save-profile.ts'
+import { trySaveProfile, withTenant } from '../save-profile.ts'
 
 const TENANT = 'local'
 const params = { name: TENANT }
@@ -56,13 +55,9 @@ async function settledStatus(operator: Client): Promise<string | undefined> {
 
 /** Points the CLI at this service, whose other tenants' keys still hold if its port has changed. */
 export function keepProfile(profile: Profile & { key: string }): boolean {
-  try {
+  return trySaveProfile(() => {
     const before = readProfile()
     const tenants = before?.operatorKey === profile.operatorKey ? before?.tenants : undefined
-    saveProfile(withTenant({ ...profile, tenants }, TENANT, profile.key))
-    return true
-  } catch (error) {
-    note(`warning: the CLI's profile was not saved: ${messageOf(error)}`)
-    return false
-  }
+    return withTenant({ ...profile, tenants }, TENANT, profile.key)
+  })
 }

@@ -4,6 +4,7 @@ import { resolve } from 'node:path'
 import type { JsonOption } from '../command.ts'
 import { connect } from '../connection.ts'
 import { CliError, EXIT } from '../errors.ts'
+import { interruption } from '../interruption.ts'
 import { note } from '../print.ts'
 import type { Demo } from './demo.ts'
 import { ensureTenant, keepProfile } from './tenant.ts'
@@ -27,7 +28,7 @@ export async function up(options: UpOptions): Promise<void> {
     allowPrivateWebhooks: options.allowPrivateWebhooks ?? false,
     openSignUp: options.openSignUp ?? false,
   }
-  const signal = interruption()
+  const signal = interruption('SIGHUP')
   const interrupted = once(signal, 'abort')
 
   const { startEmbedded } = await import('../../infra/local/stack.ts')
@@ -72,13 +73,6 @@ export async function up(options: UpOptions): Promise<void> {
     // A request that the stop cut short may still be waiting on a timer.
     setTimeout(() => process.exit(), 200).unref()
   }
-}
-
-/** The handlers stay: under npm, one Ctrl-C arrives twice. */
-function interruption(): AbortSignal {
-  const controller = new AbortController()
-  for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(name, () => controller.abort())
-  return controller.signal
 }
 
 function saltFolder(path: string): string {

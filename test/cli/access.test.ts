@@ -1,13 +1,17 @@
-import { readFileSync, statSync } from 'node:fs'
+import { execFile } from 'node:child_process'
+import { mkdirSync, readdirSync, readFileSync, statSync } from 'node:fs'
 import { join } from 'node:path'
+import { promisify } from 'node:util'
 import { afterAll, beforeAll, expect, it, onTestFinished, vi } from 'vitest'
-import { runCli } from '../support/cli.ts'
+import { CLI, runCli } from '../support/cli.ts'
 import { writeTree } from '../support/folders.ts'
 import { type Mother, startMother } from '../support/mother.ts'
+import { spawnCli } from './run/support.ts'
 
 let mother: Mother
 beforeAll(async () => {
   mother = await startMother()
+  await mother.tenant('strict')
 })
 afterAll(() => mother.stop())
 
@@ -117,4 +121,51 @@ it('changes between tenants without losing a key, and keeps a project out of the
 
   const elsewhere = await cli('login', mother.url.replace('127.0.0.1', 'localhost'), '--key', mother.operatorKey)
   expect(readFileSync(/kept as (.*)/.exec(elsewhere.stderr)[1], 'utf8')).toContain(key)
+})
+
+it("shows a new tenant's key when the profile cannot be saved, and needs no home", async () => {
+  const dir = join(mother.dir, 'unsaved')
+  writeTree(dir, { 'mother/profile.json': JSON.stringify({ url: mother.url, operatorKey: mother.operatorKey }) })
+  // In the way of the profile's draft, which even root cannot then write.
+  const script = 'mkdir "$XDG_CONFIG_HOME/mother/profile.json.$$" && exec "$@" tenant create unsaved --json'
+  const env = { XDG_CONFIG_HOME: dir, PATH: process.env.PATH }
+  const ran = await promisify(execFile)('sh', ['-c', script, 'sh', process.execPath, CLI], { env })
+  expect(ran.stderr).toContain('profile was not saved')
+
+  const homeless = { XDG_CONFIG_HOME: '/dev/null', MOTHER_URL: mother.url, MOTHER_KEY: JSON.parse(ran.stdout).key }
+  expect((await runCli(['key', 'list'], { env: homeless })).code).toBe(0)
+})
+
+it('leaves no secret behind when an export is interrupted', async () => {
+  const { name } = await mother.tenant()
+  const dir = join(mother.dir, 'interrupted')
+  mkdirSync(dir)
+  const stalled = vi.spyOn(mother.deps.blobs, 'list').mockReturnValue(new Promise(() => {}))
+  onTestFinished(() => vi.restoreAllMocks())
+  const running = spawnCli(mother, { key: mother.operatorKey }, ['tenant', 'export', name, join(dir, 'out.tar.gz')])
+  await expect.poll(() => stalled.mock.calls.length).toBe(1)
+  expect(readdirSync(dir)).toHaveLength(1)
+  running.child.kill('SIGINT')
+  expect(await running.code).toBe(1)
+  expect(readdirSync(dir)).toEqual([])
+})
+
+it("gives a minion's grain no control over the terminal, even in JSON", async () => {
+  const tenant = await mother.tenant()
+  const grains = { motd: '\x9b2J\x1b[2J' }
+  await (await tenant.enrol('web1')).call('PUT', 'grains', { grains })
+  const ran = await tenant.cli(['minion', 'show', 'web1', '--json'])
+  expect(ran.stdout).not.toMatch(/[^\P{Cc}\n]/u)
+  expect(ran.json().grains).toMatchObject(grains)
+})
+
+it.each([
+  [['push', '--states', ''], 'cannot be empty'],
+  [['saltify', 'roster', '--category', ''], 'cannot be empty'],
+  [['audit', 'token'], 'choices are list'],
+  [['login', '--ca', 'missing.pem'], 'correct --ca'],
+  [['tenant', 'export', 'strict', 'missing/out.tar.gz'], 'cannot write in'],
+])('refuses %j as usage', async (args, why) => {
+  const env = { XDG_CONFIG_HOME: mother.dir, MOTHER_URL: mother.url, MOTHER_KEY: mother.operatorKey }
+  expect(await runCli(args, { env, cwd: mother.dir })).toMatchObject({ code: 64, stderr: expect.stringContaining(why) })
 })

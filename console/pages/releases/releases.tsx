@@ -32,7 +32,8 @@ function Environments({ all }: { all: ReleaseRow[] }) {
     return (
       <Card>
         <Empty icon={Package} title="Nothing has been pushed yet">
-          Start a project with <code>mother init my-salt</code>, then send it with <code>mother push my-salt</code>.
+          Start a project with <code>mother init static my-salt</code>, then send it with{' '}
+          <code>mother push my-salt</code>.
         </Empty>
       </Card>
     )

@@ -176,7 +176,9 @@ describe('the wait', () => {
     const running = spawnCli(mother, tenant, ['run', '-L', 'web1,slow1', 'test.ping'])
     const { jid } = await claim(slow)
     await expect.poll(() => running.stdout).toBe('web1:\n    True\n')
+    // Under npm one Ctrl-C arrives twice.
     running.child.kill('SIGINT')
+    setTimeout(() => running.child.kill('SIGINT'), 5)
     expect(await running.code).toBe(3)
     expect(running.stdout).toContain('slow1:\n    Minion did not return yet. [running]')
     expect(running.stderr).toContain(`mother job wait ${jid}`)
@@ -189,6 +191,12 @@ describe('the wait', () => {
       verdict: 'succeeded',
       minions: { slow1: { retcode: 0, return: 'late' } },
     })
+  })
+
+  it('keeps its exit code when the reader of both its outputs has gone', async () => {
+    const running = spawnCli(mother, tenant, ['run', 'nobody', 'test.ping', '--json'])
+    for (const stream of [running.child.stdout, running.child.stderr]) stream.destroy()
+    expect(await running.code).toBe(2)
   })
 
   it('ends after -t with every minion in the document, and the job still to be claimed', async () => {
