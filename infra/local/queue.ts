@@ -4,6 +4,7 @@ import { messageOf } from '../../shared/errors.ts'
 import { randomId } from '../../shared/hash.ts'
 import type { Log, Queue, QueueMessage } from '../../shared/platform/ports.ts'
 import { isSenderKey } from '../../shared/webhooks/delivery.ts'
+import { Pacer } from './pacer.ts'
 
 const CONCURRENCY = 16
 /** Senders of webhooks mostly wait, so they have places of their own, as Lambda would give them. */
@@ -28,6 +29,7 @@ export class LocalQueue implements Queue {
   private readonly dead
   private readonly limit = pLimit(CONCURRENCY)
   private readonly senders = pLimit(SENDERS)
+  private readonly slices = new Pacer()
   private readonly running = new Set<Promise<void>>()
   private waiting: Envelope[] = []
   private wake: { at: number; timer: NodeJS.Timeout } | undefined
@@ -73,6 +75,7 @@ export class LocalQueue implements Queue {
   async stop(): Promise<void> {
     this.handle = undefined
     clearTimeout(this.wake?.timer)
+    this.slices.stop()
     await Promise.all(this.running)
   }
 
@@ -88,9 +91,7 @@ export class LocalQueue implements Queue {
 
   private schedule(envelope: Envelope): void {
     if (this.handle && envelope.at <= this.now()) {
-      const { message } = envelope
-      const limit = message.type === 'task' && isSenderKey(message.key) ? this.senders : this.limit
-      const run = limit(() => this.deliver(envelope))
+      const run = this.inTurn(envelope.message, () => this.deliver(envelope))
         .catch((error) => this.log.error('the queue cannot write to disk', { error: messageOf(error) }))
         .finally(() => this.running.delete(run))
       this.running.add(run)
@@ -101,6 +102,11 @@ export class LocalQueue implements Queue {
     clearTimeout(this.wake?.timer)
     // Timers stand still while a laptop sleeps, so look at the clock often.
     this.wake = { at: envelope.at, timer: setTimeout(() => this.release(), Math.min(envelope.at - this.now(), 500)) }
+  }
+
+  private inTurn(message: QueueMessage, work: () => Promise<void>): Promise<void> {
+    if (message.type === 'fan-out') return this.slices.run(`${message.tenant} ${message.jid}`, work)
+    return message.type === 'task' && isSenderKey(message.key) ? this.senders(work) : this.limit(work)
   }
 
   private release(): void {

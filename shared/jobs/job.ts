@@ -50,8 +50,8 @@ export interface Job extends Item {
   /** The first so many targets may run. */
   released: number
   releasedAt: number
-  /** The marked targets, `size` of them, have ended, and need not be read again to judge the job. */
-  settled?: { marks: string; size: number; counts: Counts } | undefined
+  /** The marked targets, `size` of them, had ended by `at`, and need not be read again to judge the job. */
+  settled?: { marks: string; size: number; counts: Counts; at: number } | undefined
   /** What becomes of the targets that are not yet claimed. */
   stopped?: { as: 'cancelled' | 'skipped'; reason: string; kill?: boolean | undefined }
   verdict: Verdict

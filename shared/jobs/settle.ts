@@ -35,7 +35,7 @@ export async function settle(deps: Deps, start: Job, runs: Runs = new Map()): Pr
     const unsettled = await unsettledTargets(deps, job, job.stopped ? job.total : job.released)
     const targets = [...unsettled.values()]
     await readRuns(deps, job, targets, runs)
-    await endOverdue(deps, job, targets, runs)
+    const moreToEnd = await endOverdue(deps, job, targets, runs)
 
     const now = deps.now()
     const open = targets.map(([id]) => runs.get(id))
@@ -47,6 +47,7 @@ export async function settle(deps: Deps, start: Job, runs: Runs = new Map()): Pr
       return run && isEnd(run.status) && freeAt(job?.rollout, run) <= now ? [[at, run] as const] : []
     })
     const next: Job = { ...job, counts }
+    let goOn = true
 
     if (waiting === 0 && open.every((run) => isEnd(run?.status))) {
       // The job's task tells the webhooks. It is due within moments unless the job has run for long.
@@ -58,6 +59,9 @@ export async function settle(deps: Deps, start: Job, runs: Runs = new Map()): Pr
       Object.assign(next, { released: step.released, releasedAt: now })
     } else if (over.length < SLICE) {
       return { job, counts, wakeAt: step.wakeAt }
+    } else {
+      // While a wide job's runs keep ending, another look would always find more to mark.
+      goOn = moreToEnd
     }
     if (next.verdict === 'running') next.settled = settledWith(job, new Map(over))
 
@@ -66,9 +70,15 @@ export async function settle(deps: Deps, start: Job, runs: Runs = new Map()): Pr
     if (stored && stored.released > job.released) await release(deps, stored, job.released, stored.released)
     if (stored && stored.due?.at !== job.due?.at) await nudge(deps, stored)
     job = stored ?? (await deps.table.get<Job>(job))
+    if (!goOn && job?.verdict === 'running') return { job, counts, wakeAt: step.wakeAt }
     if (deps.now() - began > WORK_FOR) return { job: job ?? start, counts: job?.counts ?? counts, wakeAt: deps.now() }
   }
   return { job: job ?? start, counts: (job ?? start).counts }
+}
+
+/** How many runs a look at the job reads. */
+export function unsettledCount({ verdict, released, settled }: Job): number {
+  return verdict === 'running' ? released - (settled?.size ?? 0) : 0
 }
 
 /** Those of the first `count` targets that are not settled, by their places. */
@@ -96,18 +106,20 @@ function settledWith({ settled, total }: Job, over: Map<number, Run>): Job['sett
   const marks = unpackMarks(settled?.marks, total)
   for (const at of over.keys()) marks[at] = 1
   const counts = tally(settled?.counts ?? {}, [...over.values()])
-  return { marks: packMarks(marks), size: (settled?.size ?? 0) + over.size, counts }
+  const at = [...over.values()].reduce((last, run) => Math.max(last, run.endedAt ?? 0), settled?.at ?? 0)
+  return { marks: packMarks(marks), size: (settled?.size ?? 0) + over.size, counts, at }
 }
 
-async function endOverdue(deps: Deps, job: Job, targets: Target[], runs: Runs): Promise<void> {
-  async function endEach(
-    ids: string[],
-    end: (id: string) => Promise<Run | undefined>,
-    within = WORK_FOR,
-  ): Promise<void> {
+/** True if it left some for the next look. */
+async function endOverdue(deps: Deps, job: Job, targets: Target[], runs: Runs): Promise<boolean> {
+  let more = false
+  async function endEach(ids: string[], end: (id: string) => Promise<Run | undefined>): Promise<void> {
     const began = deps.now()
+    // A stopped job's targets can be claimed until they are ended, so that goes on however slow the table is.
+    const inTime = (): boolean => job.stopped !== undefined || deps.now() - began <= WORK_FOR
+    more ||= ids.length > MAX_AT_ONCE
     await inParallel(ids.slice(0, MAX_AT_ONCE), async (id) => {
-      const run = deps.now() - began <= within && (await end(id))
+      const run = inTime() && (await end(id))
       if (run) runs.set(id, run)
     })
   }
@@ -116,8 +128,7 @@ async function endOverdue(deps: Deps, job: Job, targets: Target[], runs: Runs): 
   const pending = targets.map(([id]) => id).filter((id) => !runs.has(id))
 
   if (stopped) {
-    // However long it takes: until they are ended, they can still be claimed.
-    await endEach(pending, (id) => endUnclaimed(deps, job, id, stopped.as, stopped.reason), Infinity)
+    await endEach(pending, (id) => endUnclaimed(deps, job, id, stopped.as, stopped.reason))
   } else if (now - job.createdAt > Math.min(MINUTE, (job.queueFor ?? Infinity) * SECOND)) {
     const deliveries = await deps.table.getMany<Delivery>(pending.map((id) => deliveryKey(job.tenant, id, job.jid)))
     const overdue = pending.filter((_, at) => (deliveries[at]?.claimBy ?? Infinity) < now)
@@ -134,4 +145,5 @@ async function endOverdue(deps: Deps, job: Job, targets: Target[], runs: Runs): 
       lose,
     )
   }
+  return more
 }

@@ -6,10 +6,19 @@ import { MINUTE, SECOND } from '../time.ts'
 import { announceVerdict, auditJob } from './announce.ts'
 import { type Delivery, deliveryKey, type Job, type Run } from './job.ts'
 import { deliver, ring, SLICE } from './release.ts'
-import { MAX_AT_ONCE, type Runs, settle, unsettledTargets } from './settle.ts'
+import { MAX_AT_ONCE, type Runs, settle, unsettledCount, unsettledTargets } from './settle.ts'
+
+/** Longer than a look at the widest job takes. */
+const HOLD_FOR = MINUTE
+/** With no claim or return for this long, the queue is taken to have delivered all the slices that it will. */
+const QUIET = 5 * SECOND
+/** From then on, what is missing is delivered even while others answer, as it would soon be called off. */
+const SLICES_WITHIN = 3 * MINUTE
 
 /** Sees a job to its end when nobody is watching, and mends what a failed request left undone. */
-export const jobTask: Task<Job> = async (deps, start) => {
+export const jobTask: Task<Job> = async (deps, found) => {
+  const start = unsettledCount(found) > SLICE ? await hold(deps, found) : found
+  if (!start) return
   if (!start.audited) await auditJob(deps, start)
   const runs: Runs = new Map()
   const { job, counts, wakeAt } = await settle(deps, { ...start, audited: true }, runs)
@@ -26,10 +35,26 @@ export const jobTask: Task<Job> = async (deps, start) => {
     job.stopped && counts.pending
       ? 0
       : Math.min(Math.max(2 * SECOND, (now - job.releasedAt) / 4), job.rollout ? 30 * SECOND : 2 * MINUTE)
-  await nudge(
-    deps,
-    await deps.table.replace({ ...job, counts, due: { task: 'job', at: Math.min(now + pause, wakeAt ?? Infinity) } }),
-  )
+  const at = Math.min(now + pause, wakeAt ?? Infinity)
+  // `job` may have been read again since, and have a new reason to be due.
+  const stored =
+    job.due?.at === start.due?.at && (await deps.table.replace({ ...job, counts, due: { task: 'job', at } }))
+  await nudge(deps, stored || (await putOff(deps, start, at)))
+}
+
+/** A look at a wide job takes a while, and the sweeper would start others meanwhile. Gives nothing if one has begun. */
+function hold(deps: Deps, job: Job): Promise<Job | undefined> {
+  return putOff(deps, job, deps.now() + HOLD_FOR)
+}
+
+/** Moves the job's next look, unless someone else has moved it or judged the job. */
+async function putOff(deps: Deps, job: Job, at: number): Promise<Job | undefined> {
+  let moved = false
+  const stored = await deps.table.mutate<Job>(job, (fresh) => {
+    moved = fresh?.verdict === 'running' && fresh.due?.at === job.due?.at
+    return fresh && moved ? { ...fresh, due: { task: 'job', at } } : undefined
+  })
+  return moved ? stored : undefined
 }
 
 /** Delivers what a crash left unreleased, rings again for what is unclaimed, and passes on a kill. */
@@ -38,14 +63,20 @@ async function mend(deps: Deps, job: Job, runs: Runs): Promise<void> {
   const again = job.stopped?.kill ? await markKilled(deps, runs) : []
   const targets = [...(await unsettledTargets(deps, job, job.released)).values()]
   const pending = targets.filter(([id]) => !runs.has(id))
-  const age = deps.now() - job.releasedAt
-  // Give the queue time for its slices first.
-  if (!job.stopped && age > (1 + pending.length / SLICE) * SECOND) {
+  const now = deps.now()
+  const age = now - job.releasedAt
+  const underWay = pending.length > SLICE ? age < SLICES_WITHIN && now - lastMove(job, runs) < QUIET : age < 2 * SECOND
+  if (!job.stopped && !underWay) {
     const deliveries = await deps.table.getMany<Delivery>(pending.map(([id]) => deliveryKey(tenant, id, jid)))
     await deliver(deps, job, pending.filter((_, at) => !deliveries[at]).slice(0, MAX_AT_ONCE))
     if (age < 2 * MINUTE) again.push(...pending.filter((_, at) => deliveries[at]).map(([id]) => id))
   }
   await ringMinions(deps, tenant, again.slice(0, MAX_AT_ONCE))
+}
+
+function lastMove({ releasedAt, settled }: Job, runs: Runs): number {
+  const times = [...runs.values()].map((run) => run.endedAt ?? run.startedAt ?? 0)
+  return times.reduce((a, b) => Math.max(a, b), Math.max(releasedAt, settled?.at ?? 0))
 }
 
 /** Gives the ids of the minions that are to hear of it. */

@@ -6,7 +6,7 @@ import { isEnd, type Job, type Run } from './job.ts'
 import { packMarks, unpackMarks } from './marks.ts'
 import { fitting, jobView, runView } from './read.ts'
 import type { JobProgress, WaitQuery } from './schemas.ts'
-import { type Runs, readRuns, settle } from './settle.ts'
+import { type Runs, readRuns, settle, unsettledCount } from './settle.ts'
 import { unstash } from './stash.ts'
 
 /** What one answer holds. */
@@ -84,8 +84,8 @@ function pauseFor({ releasedAt, total }: Job, now: number, lookMs: number): numb
 }
 
 /** Each look reads every unsettled run. With many, this pause keeps the reads of a job in step with its width. */
-function wideFor({ verdict, released, settled }: Job): number {
-  const unsettled = verdict === 'running' ? released - (settled?.size ?? 0) : 0
+function wideFor(job: Job): number {
+  const unsettled = unsettledCount(job)
   return unsettled > MAX_RUNS ? (1000 * unsettled) / RUNS_READ_A_SECOND : 0
 }
 

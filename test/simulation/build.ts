@@ -1,3 +1,4 @@
+import { readFile } from 'node:fs/promises'
 import { basename, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { build } from 'esbuild'
@@ -14,6 +15,15 @@ export async function buildSimulation(folder: string): Promise<string> {
         importer.startsWith(here('.')) ? undefined : { path: here(basename(path)) },
       ),
   }
+  // So that a seed can have a job for three minions take the way of one for thousands.
+  const slices = {
+    name: 'slices',
+    setup: (bundle) =>
+      bundle.onLoad({ filter: /jobs\/release\.ts$/ }, async ({ path }) => {
+        const source = (await readFile(path, 'utf8')).replace('export const SLICE', 'export let SLICE')
+        return { loader: 'ts', contents: `${source}\nexport function setSlice(size) { SLICE = size }` }
+      }),
+  }
   await build({
     entryPoints: [here('main.ts')],
     outfile,
@@ -24,7 +34,7 @@ export async function buildSimulation(folder: string): Promise<string> {
     banner: {
       js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url)",
     },
-    plugins: [standIns],
+    plugins: [standIns, slices],
     logLevel: 'error',
   })
   return outfile

@@ -82,13 +82,6 @@ describe('a job', () => {
     ])
   })
 
-  it('fans out through the queue to more targets than one slice holds', async () => {
-    const { tenant, minions } = await fleet(...Array.from({ length: 105 }, (_, at) => `m${at}`))
-    const { jid } = await tenant.start('*', 'test.ping')
-    for (const minion of minions) await expect.poll(() => minion.work()).toHaveLength(1)
-    expect((await tenant.wait(jid)).counts).toEqual({ succeeded: 105 })
-  })
-
   it('runs on a subset of the minions that are in reach', async () => {
     const { tenant, minions } = await fleet('a', 'b', 'c', 'd')
     for (const minion of [minions[0], minions[2]]) await minion.sync({ leaving: true })

@@ -1,0 +1,39 @@
+import { setTimeout as sleep } from 'node:timers/promises'
+
+const LOOK_MS = 25
+/** The share of its time that a thread with room spends at work, at most. */
+const ROOM = 0.8
+/** However busy the thread is with other work, 10,000 targets are released in time. */
+const MAX_PAUSE_MS = 2000
+
+/**
+ * A minion has a minute from its ring to claim a job. Lambda would serve thousands at once, but one thread serves about a
+ * hundred a second. So a job's slices go one by one, each when the thread has room for it.
+ */
+export class Pacer {
+  private readonly last = new Map<string, Promise<unknown>>()
+  private stopped = false
+
+  run(job: string, slice: () => Promise<void>): Promise<void> {
+    const run = (this.last.get(job)?.then(() => this.room()) ?? Promise.resolve()).then(slice)
+    const ended: Promise<unknown> = run
+      .catch(() => {})
+      .then(() => this.last.get(job) === ended && this.last.delete(job))
+    this.last.set(job, ended)
+    return run
+  }
+
+  /** What is left goes without a pause. */
+  stop(): void {
+    this.stopped = true
+  }
+
+  private async room(): Promise<void> {
+    const deadline = performance.now() + MAX_PAUSE_MS
+    while (!this.stopped && performance.now() < deadline) {
+      const before = performance.eventLoopUtilization()
+      await sleep(LOOK_MS)
+      if (performance.eventLoopUtilization(before).utilization < ROOM) return
+    }
+  }
+}
