@@ -35,20 +35,32 @@ function newestOfEach(packages: Package[], order: Order): Package[] {
   return [...newest.values()]
 }
 
+/**
+ * Each build is compared with every row of its source, and a kernel has thousands, so a made-up report could exhaust the
+ * service. No real machine comes near this many builds of one source, or of all that are named after Linux together.
+ */
+const MAX_BUILDS_OF_A_KIND = 64
+
 export function buildsOf(packages: Package[], { packager }: Os): Build[] {
   const builds = new Map<string, Build>()
+  const counts = new Map<string, number>()
   for (const each of newestOfEach(packages, ORDERS[packager])) {
     const { source, version } = sourceOf(each)
     const key = `${source} ${packager === 'rpm' ? withoutEpoch(version) : version}`
-    builds.get(key)?.packages.push(each) ?? builds.set(key, { source, version, packages: [each] })
+    const kind = source.startsWith('linux') ? 'linux' : source
+    const count = counts.get(kind) ?? 0
+    if (builds.has(key)) builds.get(key)?.packages.push(each)
+    else if (count < MAX_BUILDS_OF_A_KIND) {
+      builds.set(key, { source, version, packages: [each] })
+      counts.set(kind, count + 1)
+    }
   }
   // On Ubuntu, a newer kernel comes by upgrading its metapackage.
-  for (const meta of builds.values()) {
-    if (!meta.source.startsWith('linux-meta')) continue
-    const kernel = meta.source.replace('-meta', '')
-    for (const build of builds.values()) if (build.source === kernel) build.packages.push(...meta.packages)
-  }
-  return [...builds.values()]
+  const metas = [...builds.values()].filter(({ source }) => source.startsWith('linux-meta'))
+  return Array.from(builds.values(), (build) => {
+    const own = metas.filter(({ source }) => source.replace('-meta', '') === build.source)
+    return { ...build, packages: [build, ...own].flatMap(({ packages }) => packages) }
+  })
 }
 
 /** Debian and Ubuntu name sources. AlmaLinux names binary packages and Rocky sources, so with rpm both are looked up. */

@@ -45,9 +45,11 @@ export async function emit(deps: Deps, tenant: string, ...events: NewEvent[]): P
     at,
     expiresAt: at + KEPT,
   }))
-  await deps.table
-    .putMany<StoredEvent>(items)
-    .catch((error) => deps.log.warn('dropped events', { error: messageOf(error) }))
+  try {
+    await deps.table.putMany<StoredEvent>(items)
+  } catch (error) {
+    deps.log.warn('dropped events', { error: messageOf(error) })
+  }
 }
 
 /** A cursor that starts at a time. */

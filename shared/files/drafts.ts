@@ -1,15 +1,22 @@
 import { inParallel } from '../batches.ts'
 import type { Deps } from '../deps.ts'
-import { MotherError } from '../errors.ts'
 import { randomId } from '../hash.ts'
 import type { Caller } from '../keys/scope.ts'
-import { chargeBytes, counterKey, windowOf } from '../tenants/quotas.ts'
+import { chargeBytes } from '../tenants/quotas.ts'
+import { limitRate } from '../tenants/rates.ts'
 import { DAY } from '../time.ts'
 import { documentKey, type Homes, readDocument } from './contents.ts'
 import { MAX_PUSHES_PER_DAY, PUSH_LIFE } from './limits.ts'
 import { encodeManifest, type Manifests, TREES } from './manifest.ts'
 import { COLLECT_TASK, type Release, releaseKey } from './releases.ts'
 import { badTree, quotedPath } from './validate.ts'
+
+const PUSH_RATE = {
+  limit: MAX_PUSHES_PER_DAY,
+  per: DAY,
+  code: 'too_many_pushes',
+  rule: `a tenant may push ${MAX_PUSHES_PER_DAY} releases a day, counted from midnight UTC`,
+}
 
 /** Borrows what the `lenders` already hold. States never borrow from pillar, so a hash cannot publish a secret. */
 export async function planHomes(
@@ -48,13 +55,6 @@ export function ownBlobs(id: string, manifests: Manifests, homes: Homes): Map<st
   return new Map(TREES.flatMap(filesOf).map(({ sha256, size }) => [sha256, size]))
 }
 
-async function countPush(deps: Deps, tenant: string): Promise<void> {
-  const { name, expiresAt, retryAfter } = windowOf(deps, DAY)
-  if (await deps.table.add(counterKey(tenant, `pushes:${name}`), 1, { limit: MAX_PUSHES_PER_DAY, expiresAt })) return
-  const message = `a tenant may push ${MAX_PUSHES_PER_DAY} releases a day; try again after midnight UTC`
-  throw new MotherError(429, 'too_many_pushes', message, { retryAfter })
-}
-
 /** Records a release that is not yet uploaded, and charges all that it will store. */
 export async function draftRelease(
   deps: Deps,
@@ -63,7 +63,7 @@ export async function draftRelease(
   manifests: Manifests,
   lenders: string[],
 ): Promise<{ id: string; homes: Homes }> {
-  await countPush(deps, tenant.id)
+  await limitRate(deps, tenant.id, 'pushes', PUSH_RATE)
   const id = randomId()
   const homes = await planHomes(deps, tenant.id, id, manifests, lenders)
   const documents = [

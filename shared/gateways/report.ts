@@ -14,10 +14,17 @@ import { isKnown, type Minion, minionKey } from '../minions/minion.ts'
 import { checkInFor } from '../minions/presence.ts'
 import { newThingName } from '../minions/things.ts'
 import { nudge } from '../platform/tasks.ts'
-import { globMatcher } from '../salt/glob.ts'
 import { MinionId } from '../schemas.ts'
 import { dropRoute, followGateway, placedBy } from './follow.ts'
-import { type GatewayCaller, isRoutedBy, type Listing, listingKey, listingsOf, MAX_FRONTED } from './gateway.ts'
+import {
+  type GatewayCaller,
+  isRoutedBy,
+  type Listing,
+  listingKey,
+  listingsOf,
+  MAX_FRONTED,
+  mayFront,
+} from './gateway.ts'
 import { recordSighting } from './presence.ts'
 import type { Report, ReportAnswer, Sighting } from './schemas.ts'
 
@@ -73,7 +80,7 @@ async function register(
   const place = listingKey(tenant.id, gateway.id, id)
   const [listing, existing] = (await deps.table.getMany([place, minionKey(tenant.id, id)])) as [Listing?, Minion?]
   if (gateway.gateway === 'master' && key === undefined) {
-    if (isRoutedBy(gateway, existing) && existing.status === 'accepted') return existing
+    if (isRoutedBy(gateway, existing) && existing.status === 'accepted' && mayFront(gateway, id)) return existing
     throw new MotherError(404, 'not_fronted', `${id} is not fronted by ${gateway.id}; report it with its key`)
   }
   if (!listing) {
@@ -104,8 +111,8 @@ async function admit(
   first: Minion | undefined,
 ): Promise<Minion> {
   const { tenant, minion: gateway } = caller
-  if (gateway.fronts !== undefined && !globMatcher(gateway.fronts)(id)) {
-    const message = `the token of ${gateway.id} admits only ids matching ${quoted(gateway.fronts)}, not ${id}`
+  if (!mayFront(gateway, id)) {
+    const message = `the token of ${gateway.id} admits only ids matching ${quoted(`${gateway.fronts}`)}, not ${id}`
     throw new MotherError(403, 'id_not_allowed', message)
   }
   // A lost write means that another has changed this id, which the next pass then meets.

@@ -7,7 +7,7 @@ import { presenceOf } from '../minions/presence.ts'
 import { shardsOf } from '../platform/layout.ts'
 import type { Page } from '../platform/table.ts'
 import { iso } from '../time.ts'
-import { type Gateway, isRoutedBy, listingsOf } from './gateway.ts'
+import { type Gateway, isRoutedBy, listingsOf, mayFront } from './gateway.ts'
 import type { GatewayView } from './schemas.ts'
 
 const READ_AT_ONCE = 1000
@@ -49,7 +49,7 @@ async function viewOf(deps: Deps, tenant: string, gateway: Gateway): Promise<Gat
     lastSeen: iso(seen?.lastSeen),
     enrolledAt: iso(gateway.enrolledAt),
     minions: minions.flatMap((minion) =>
-      isRoutedBy(gateway, minion) && minion.status === 'accepted' ? minion.id : [],
+      isRoutedBy(gateway, minion) && mayFront(gateway, minion.id) && minion.status === 'accepted' ? minion.id : [],
     ),
     refused: Object.fromEntries(listings.flatMap((each) => (each.refused ? [[each.id, each.refused]] : []))),
   }

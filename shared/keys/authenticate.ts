@@ -3,6 +3,7 @@ import { MotherError } from '../errors.ts'
 import { sameSecret } from '../hash.ts'
 import type { Item } from '../platform/items.ts'
 import { itemKey } from '../platform/layout.ts'
+import { limitKey } from '../tenants/rates.ts'
 import { exists, requireActive, type Tenant, tenantKey } from '../tenants/tenant.ts'
 import { iso, MINUTE } from '../time.ts'
 import type { ApiKey, Grant } from './api-keys.ts'
@@ -72,6 +73,7 @@ export async function startLogin(
   lasts: number,
   { standsForKey }: Pick<Login, 'standsForKey'> = {},
 ): Promise<{ login: string; endsAt: number }> {
+  await limitKey(deps, caller, 'logins')
   const { tenant, key, subject } = caller
   const { id, hash, text } = mint('login', tenant.id)
   const expiresAt = Math.min(deps.now() + lasts, caller.endsAt ?? Infinity)
@@ -91,4 +93,4 @@ export async function endLogin(deps: Deps, text: string): Promise<void> {
 const readGrant = (deps: Deps, tenant: string, { kind, id }: Principal): Promise<Grant | undefined> =>
   deps.table.get(itemKey(tenant, kind, id))
 
-const hasEnded = (deps: Deps, { endsAt = Infinity }: Grant): boolean => endsAt <= deps.now()
+export const hasEnded = (deps: Deps, { endsAt = Infinity }: Grant): boolean => endsAt <= deps.now()

@@ -3,6 +3,7 @@ import type { Deps } from '../deps.ts'
 import { MotherError } from '../errors.ts'
 import type { Item, ItemKey } from '../platform/items.ts'
 import { itemKey } from '../platform/layout.ts'
+import { limitKey } from '../tenants/rates.ts'
 import { exists, requireActive, type Tenant, tenantKey } from '../tenants/tenant.ts'
 import { HOUR, MINUTE } from '../time.ts'
 import { currentCaller, startLogin } from './authenticate.ts'
@@ -31,11 +32,14 @@ export async function logInBrowser(
   caller: Caller,
   by: 'key' | 'link',
 ): Promise<{ login: string; endsAt: number }> {
+  const login = await startLogin(deps, caller, LOGIN_LASTS, { standsForKey: true })
   await audit(deps, caller, 'apikey.login', caller.key.name, { by })
-  return startLogin(deps, caller, LOGIN_LASTS, { standsForKey: true })
+  return login
 }
 
-export async function createLink(deps: Deps, { tenant, key }: Caller): Promise<{ code: string; endsAt: number }> {
+export async function createLink(deps: Deps, caller: Caller): Promise<{ code: string; endsAt: number }> {
+  await limitKey(deps, caller, 'logins')
+  const { tenant, key } = caller
   const { id, hash, text } = mint('link', tenant.id)
   const expiresAt = deps.now() + LINK_LASTS
   await deps.table.put<Link>({ ...linkKey(tenant.id, id), hash, key, expiresAt })

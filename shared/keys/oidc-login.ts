@@ -9,7 +9,7 @@ import { globMatcher } from '../salt/glob.ts'
 import { Name } from '../schemas.ts'
 import { exists, findTenant, requireActive } from '../tenants/tenant.ts'
 import { HOUR, MINUTE, SECOND } from '../time.ts'
-import { currentCaller, startLogin } from './authenticate.ts'
+import { currentCaller, hasEnded, startLogin } from './authenticate.ts'
 import { type OidcRule, oidcRules } from './oidc-rules.ts'
 
 export const OidcLogin = z.strictObject({
@@ -38,11 +38,15 @@ export async function logInWithOidc(
   const claims = readClaims(token)
   const tenant = await findTenant(deps, request.tenant)
   const rules = exists(tenant) ? await oidcRules(deps, tenant.id) : []
-  const rule = rules.find((each) => (request.rule ?? each.name) === each.name && covers(each, claims))
+  const matching = rules.filter((each) => (request.rule ?? each.name) === each.name && covers(each, claims))
+  // One that has expired is taken only to say so, and must not hide its successor.
+  const rule = matching.find((each) => !hasEnded(deps, each)) ?? matching[0]
   if (!tenant || !rule) {
-    const { iss, aud, sub } = claims
+    const [iss, aud, sub] = [claims.iss, claims.aud, claims.sub].map((claim) =>
+      quoted(typeof claim === 'string' ? claim : JSON.stringify(claim ?? null)),
+    )
     throw refused(
-      `tenant ${request.tenant} has no rule for issuer ${quoted(`${iss}`)}, audience ${quoted(`${aud}`)} and subject ${quoted(`${sub}`)}; add one with \`mother oidc add\``,
+      `tenant ${request.tenant} has no rule for issuer ${iss}, audience ${aud} and subject ${sub}; add one with \`mother oidc add\``,
     )
   }
   await verify(deps, tenant.id, rule, token)
@@ -51,8 +55,9 @@ export async function logInWithOidc(
   const granted = await currentCaller(deps, tenant, { kind: 'oidc', id: rule.id, name: rule.name })
   if (!granted) throw refused(`rule ${rule.name} expired with the key that made it; add it again`)
   const caller = { ...granted, subject: claims.sub }
+  const login = await startLogin(deps, caller, LOGIN_LASTS)
   await audit(deps, caller, 'oidc.login', rule.name)
-  return startLogin(deps, caller, LOGIN_LASTS)
+  return login
 }
 
 function readClaims(token: string): JWTPayload {

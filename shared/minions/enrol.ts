@@ -15,7 +15,7 @@ import { keyFromCsr } from './csr.ts'
 import { deny } from './denied.ts'
 import { reportGrains, withoutAssigned } from './grains.ts'
 import { givePlaceBack, takePlace } from './headcount.ts'
-import { closeUse, dueNow, forgetMinion, succeed } from './lifecycle.ts'
+import { closeUse, dueNow, forgetMinion, refuseWhileLeaving, succeed } from './lifecycle.ts'
 import { GATEWAY_KINDS, isKnown, type Minion, minionKey } from './minion.ts'
 import { newThingName } from './things.ts'
 
@@ -124,11 +124,7 @@ async function admit(
     const existing = await deps.table.get<Minion>(candidate)
     if (isKnown(existing) && existing.fingerprint === candidate.fingerprint) return { minion: existing, changed: false }
     requireUsable(deps, token, use)
-    if (existing?.gateway && existing.status === 'deleted') {
-      // Or the newcomer would inherit the minions that are still to be removed.
-      const message = `the gateway ${existing.id} is still being removed; try again`
-      throw new MotherError(503, 'gateway_leaving', message, { retryAfter: 2 })
-    }
+    refuseWhileLeaving(existing)
     if (isKnown(existing) && !mayReplace(token, existing, candidate)) {
       if (spent || token.spent.includes(use)) await endUse(deps, tenant.id, token.id, use, 'return')
       throw await deny(deps, tenant, candidate)

@@ -14,7 +14,7 @@ import { iso } from '../time.ts'
 import { announceEnrolment } from './announce.ts'
 import { deniedKey } from './denied.ts'
 import { takePlace } from './headcount.ts'
-import { closeUse, dueNow, forgetMinion, removeMinion, succeed, withNewThing } from './lifecycle.ts'
+import { closeUse, dueNow, forgetMinion, refuseWhileLeaving, removeMinion, succeed, withNewThing } from './lifecycle.ts'
 import { isKnown, type Minion, minionKey, type Seen, seenKey } from './minion.ts'
 import { isCloned } from './presence.ts'
 
@@ -152,6 +152,7 @@ async function move(
 async function acceptDenied(deps: Deps, caller: Caller, denied: Minion): Promise<KeyView> {
   const key = minionKey(caller.tenant.id, denied.id)
   const holder = await deps.table.get<Minion>(key)
+  refuseWhileLeaving(holder)
   if (isKnown(holder)) {
     requireCategory(caller, holder.category)
     await announceEnrolment(deps, holder)

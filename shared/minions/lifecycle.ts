@@ -1,3 +1,4 @@
+import { packagesKey } from '../advisories/packages.ts'
 import { lookAgain } from '../alerts/watch.ts'
 import { audit, minionActor, service } from '../audit/audit.ts'
 import type { Deps } from '../deps.ts'
@@ -9,8 +10,9 @@ import { upSince } from '../platform/deployment.ts'
 import type { Due } from '../platform/items.ts'
 import { itemKey, tenantOf } from '../platform/layout.ts'
 import { nudge, type Task } from '../platform/tasks.ts'
+import { limitRate } from '../tenants/rates.ts'
 import { type Tenant, tenantKey } from '../tenants/tenant.ts'
-import { SECOND } from '../time.ts'
+import { HOUR, SECOND } from '../time.ts'
 import { announceEnrolment } from './announce.ts'
 import { keyFromCsr } from './csr.ts'
 import { forgetGrains } from './grains.ts'
@@ -20,6 +22,14 @@ import { dropThing, newThingName, provideThing, type Thing, thingKey } from './t
 
 /** Partitions with one item under each minion's id, about that machine. It soon writes them again if they are lost. */
 const MACHINE_DATA = ['seen', 'conformity', 'mine', 'denied'] as const
+
+/** Each new key costs a certificate, and all tenants share IoT's rate of issuing them. */
+const ROTATION_RATE = {
+  limit: 10,
+  per: HOUR,
+  code: 'rotation_rate',
+  rule: 'a minion may change its key 10 times an hour',
+}
 
 export const dueNow = (deps: Deps): Due => ({ task: 'minion', at: deps.now() })
 
@@ -35,6 +45,13 @@ export function withNewThing(deps: Deps, minion: Minion): Minion {
   return succeed(minion, { ...minion, thing: newThingName(deps, owner(minion)), due: dueNow(deps) })
 }
 
+/** A newcomer under a deleted gateway's id would inherit the minions that are still to be removed. */
+export function refuseWhileLeaving(holder: Minion | undefined): void {
+  if (!holder?.gateway || holder.status !== 'deleted') return
+  const message = `the gateway ${holder.id} is still being removed; try again`
+  throw new MotherError(503, 'gateway_leaving', message, { retryAfter: 2 })
+}
+
 export function closeUse(deps: Deps, minion: Minion): Promise<void> {
   return endUse(deps, owner(minion), minion.admittedBy.token, minion.admittedBy.use, 'close')
 }
@@ -48,7 +65,7 @@ export async function forgetMinion(deps: Deps, minion: Minion): Promise<void> {
 
 /** They are reported only daily, so a slow clean-up must not take those of a machine that has the id by now. */
 async function forgetPackages(deps: Deps, minion: Minion): Promise<void> {
-  const packages = await deps.table.get(itemKey(owner(minion), 'packages', minion.id))
+  const packages = await deps.table.get(packagesKey(owner(minion), minion.id))
   if (!packages) return
   const holder = await deps.table.get<Minion>(minionKey(owner(minion), minion.id))
   if (!isKnown(holder) || holder.enrolledAt === minion.enrolledAt) await deps.table.remove(packages)
@@ -73,6 +90,7 @@ export async function rotateKey(
 ): Promise<{ fingerprint: string }> {
   const key = await keyFromCsr(csr)
   if (key.fingerprint !== minion.fingerprint) {
+    await limitRate(deps, tenant.id, `rotations:${minion.id}`, ROTATION_RATE)
     await closeUse(deps, minion)
     const after = await deps.table.mutate<Minion>(minion, (fresh) =>
       fresh?.status === 'accepted' && fresh.fingerprint === minion.fingerprint

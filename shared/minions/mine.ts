@@ -1,11 +1,12 @@
 import * as z from 'zod'
+import { chunks } from '../batches.ts'
 import { getCategory } from '../categories/categories.ts'
 import type { Deps } from '../deps.ts'
 import { MotherError } from '../errors.ts'
 import type { Item, ItemKey } from '../platform/items.ts'
 import { itemKey } from '../platform/layout.ts'
 import { TARGET_TYPES } from '../targeting/expression.ts'
-import { resolveForMinion } from '../targeting/resolve.ts'
+import { resolveTarget } from '../targeting/resolve.ts'
 import type { MinionCaller } from './minion.ts'
 
 interface Mine extends Item {
@@ -30,6 +31,8 @@ export const MineQuery = z.object({
 
 const MAX_MINE_BYTES = 128 * 1024
 const MAX_ANSWER_BYTES = 4 * 2 ** 20
+/** A large fleet's mines do not fit in memory together. */
+const READ_AT_ONCE = 200
 
 const mineKey = (tenant: string, id: string): ItemKey => itemKey(tenant, 'mine', id)
 
@@ -64,21 +67,22 @@ export async function readMine(
   query: z.infer<typeof MineQuery>,
 ): Promise<Record<string, Record<string, unknown>>> {
   const { environments } = await getCategory(deps, tenant.id, minion.category)
-  const minions = await resolveForMinion(deps, tenant, { tgt: query.tgt, tgtType: query.tgt_type })
-  const found = await deps.table.getMany<Mine>(minions.map(({ id }) => mineKey(tenant.id, id)))
-  const mines = found.filter((mine): mine is Mine => mine !== undefined && environments.includes(mine.environment))
-  const answer = Object.fromEntries(
-    query.names.map((name) => [
-      name,
-      Object.fromEntries(mines.filter(({ data }) => Object.hasOwn(data, name)).map(({ sk, data }) => [sk, data[name]])),
-    ]),
-  )
-  if (Buffer.byteLength(JSON.stringify(answer)) > MAX_ANSWER_BYTES) {
-    throw new MotherError(
-      413,
-      'mine_too_large',
-      `the answer would pass ${MAX_ANSWER_BYTES / 2 ** 20} MB; narrow the target`,
-    )
+  const { minions } = await resolveTarget(deps, { tenant }, { tgt: query.tgt, tgtType: query.tgt_type })
+  const answer = new Map(query.names.map((name): [string, Record<string, unknown>] => [name, {}]))
+  let bytes = 0
+  for (const batch of chunks(minions, READ_AT_ONCE)) {
+    for (const mine of await deps.table.getMany<Mine>(batch.map(({ id }) => mineKey(tenant.id, id)))) {
+      if (!mine || !environments.includes(mine.environment)) continue
+      for (const [name, byMinion] of answer) {
+        if (!Object.hasOwn(mine.data, name)) continue
+        byMinion[mine.sk] = mine.data[name]
+        bytes += Buffer.byteLength(JSON.stringify([mine.sk, mine.data[name]]))
+      }
+    }
+    if (bytes > MAX_ANSWER_BYTES) {
+      const message = `the answer would pass ${MAX_ANSWER_BYTES / 2 ** 20} MB; narrow the target`
+      throw new MotherError(413, 'mine_too_large', message)
+    }
   }
-  return answer
+  return Object.fromEntries(answer)
 }

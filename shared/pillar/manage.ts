@@ -1,5 +1,6 @@
 import { audit } from '../audit/audit.ts'
 import { getCategory, requireCategories } from '../categories/categories.ts'
+import { parseRule } from '../categories/rules.ts'
 import type { Deps } from '../deps.ts'
 import { MotherError, messageOf, quoted } from '../errors.ts'
 import { type Caller, hasRole, isOwner, notAllowed, seesCategory } from '../keys/scope.ts'
@@ -47,8 +48,12 @@ async function examine(deps: Deps, { tenant }: Caller, scope: string): Promise<s
   const [kind, name = ''] = scope.split(':')
   if (kind === 'category') {
     await requireCategories(deps, tenant.id, [name])
-    const { open } = await getCategory(deps, tenant.id, name)
-    return open ? [`category ${name} is open: a minion whose token names no category can claim it, and get this`] : []
+    const { open, rule } = await getCategory(deps, tenant.id, name)
+    if (open) return [`category ${name} is open: a minion whose token names no category can claim it, and get this`]
+    const term = rule && forgeableTerm(parseRule(rule))
+    return term
+      ? [`the rule of category ${name} rests on ${quoted(term)}: a minion can claim that grain, and get this`]
+      : []
   }
   if (kind === 'minion') {
     const known = isKnown(await deps.table.get<Minion>(minionKey(tenant.id, name)))

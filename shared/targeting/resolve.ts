@@ -51,11 +51,6 @@ function storable(text: string): string {
   return (text.length > 255 ? `${text.slice(0, 254)}?` : text).replace(/[^ -~]|#/g, '?')
 }
 
-/** For a target that a minion gives, as in `mine.get`. */
-export async function resolveForMinion(deps: Deps, tenant: Tenant, target: Target): Promise<Minion[]> {
-  return (await resolveTarget(deps, { tenant }, target)).minions
-}
-
 /** Parses a target against the nodegroups as they are now. */
 export async function readTarget(deps: Deps, asker: Asker, target: Target): Promise<Expression> {
   const { tgt, tgtType } = target

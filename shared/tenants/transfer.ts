@@ -149,7 +149,8 @@ export async function importItems(deps: Deps, tenant: Tenant, items: ExportedIte
       Object.assign(item, { thing: newThingName(deps, tenant.id), brokerId: undefined, retired: undefined })
       if (partition === 'minions') item.due = dueNow(deps)
     }
-    await deps.table.create(item)
+    // The task of a minion that came earlier may have begun a watch, which lacks its open alerts and mutes.
+    await (partition === 'watches' ? deps.table.put(item) : deps.table.create(item))
   })
 }
 

@@ -6,7 +6,7 @@ import { MotherError } from '../errors.ts'
 import type { Caller } from '../keys/scope.ts'
 import { itemsUnder } from '../platform/layout.ts'
 import type { Page } from '../platform/table.ts'
-import { counterKey, windowOf } from '../tenants/quotas.ts'
+import { limitRate } from '../tenants/rates.ts'
 import { MINUTE } from '../time.ts'
 import { type Delivery, deliveryKey, deliveryView, joinLine, KEPT, newDelivery } from './delivery.ts'
 import type { DeliveryQuery, DeliveryView } from './schemas.ts'
@@ -14,7 +14,12 @@ import { send } from './send.ts'
 import { afterAttempt, inLine } from './tasks.ts'
 import { getWebhook } from './webhooks.ts'
 
-const TESTS_PER_MINUTE = 20
+const TEST_RATE = {
+  limit: 20,
+  per: MINUTE,
+  code: 'too_many_tests',
+  rule: 'a tenant may test webhooks 20 times a minute',
+}
 
 /** Newest first. */
 export async function listDeliveries(
@@ -53,12 +58,7 @@ export async function replayDelivery(deps: Deps, caller: Caller, webhook: string
 export async function testWebhook(deps: Deps, caller: Caller, id: string): Promise<DeliveryView> {
   const { tenant } = caller
   const webhook = await getWebhook(deps, tenant.id, id)
-  const { name, expiresAt, retryAfter } = windowOf(deps, MINUTE)
-  const counter = counterKey(tenant.id, `webhook-tests:${name}`)
-  if ((await deps.table.add(counter, 1, { limit: TESTS_PER_MINUTE, expiresAt })) === undefined) {
-    const message = `a tenant may test webhooks ${TESTS_PER_MINUTE} times a minute; wait ${retryAfter} s`
-    throw new MotherError(429, 'too_many_tests', message, { retryAfter })
-  }
+  await limitRate(deps, tenant.id, 'webhook-tests', TEST_RATE)
   const message = {
     type: 'webhook.test',
     at: deps.now(),

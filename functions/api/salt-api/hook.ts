@@ -1,12 +1,15 @@
 import type { Deps } from '../../../shared/deps.ts'
+import { MotherError } from '../../../shared/errors.ts'
 import { emit } from '../../../shared/events/feed.ts'
 import { allowsFunction, type Caller, hasRole, notAllowed } from '../../../shared/keys/scope.ts'
+import { limitKey } from '../../../shared/tenants/rates.ts'
 import type { ApiContext } from '../route.ts'
 import { readBody } from './body.ts'
-import { charge } from './rate.ts'
 
 const FUNCTION = 'event.send'
 const MAX_BYTES = 32 * 1024
+/** YAML's aliases can make the data far larger than the body. */
+const MAX_READ_BYTES = 128 * 1024
 /** Any other header may hold a credential. */
 const SHOWN_HEADERS = ['Content-Type', 'User-Agent', 'X-Request-Id', 'X-Github-Event', 'X-Gitlab-Event', 'X-Event-Key']
 
@@ -16,7 +19,14 @@ export async function fireHook(deps: Deps, caller: Caller, c: ApiContext, tail =
     throw notAllowed(caller, `fire events, which needs the run role and the function ${FUNCTION}`)
   }
   const { text, value } = await readBody(c, MAX_BYTES)
-  await charge(deps, caller, 'hooks')
+  if (Buffer.byteLength(JSON.stringify(value)) > MAX_READ_BYTES) {
+    throw new MotherError(
+      413,
+      'body_too_large',
+      `a hook's data may take ${MAX_READ_BYTES / 1024} KB as JSON; send less`,
+    )
+  }
+  await limitKey(deps, caller, 'hooks')
   const headers = Object.fromEntries(SHOWN_HEADERS.map((name) => [name, c.req.header(name)?.slice(0, 300)]))
   await emit(deps, caller.tenant.id, {
     tag: ['salt/netapi/hook', ...tail.split('/').filter(Boolean)].join('/'),

@@ -6,12 +6,10 @@ import { type Caller, hasRole } from '../../../shared/keys/scope.ts'
 import { HOUR, SECOND } from '../../../shared/time.ts'
 import { COOKIE } from './gates.ts'
 import { MASTER_FUNCTIONS } from './master/functions.ts'
-import { charge } from './rate.ts'
 
 const LASTS = 12 * HOUR
 
 export async function logIn(deps: Deps, caller: Caller): Promise<{ token: string; start: number; expire: number }> {
-  await charge(deps, caller, 'logins')
   const start = deps.now()
   const { login, endsAt } = await startLogin(deps, caller, LASTS)
   return { token: login, start: start / SECOND, expire: endsAt / SECOND }

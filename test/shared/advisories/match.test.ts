@@ -56,6 +56,20 @@ describe('Debian', () => {
   })
 })
 
+it('does bounded work for a made-up list of packages', () => {
+  const many = (source) => Array.from({ length: 200 }, (_, at) => pkg(`${source}${at}`, `${at}`, source))
+  const packages = ['linux-meta-meta', 'linux-meta', 'linux', 'quill'].flatMap(many)
+  const builds = buildsOf(packages, osOf({ os: 'Ubuntu' }))
+  expect(builds.length).toBeLessThanOrEqual(2 * 64)
+  expect(builds.reduce((sum, build) => sum + build.packages.length, 0)).toBeLessThan(64 * 64)
+})
+
+it("counts Ubuntu's metapackage with its kernel", () => {
+  const packages = [pkg('linux-generic', '5.15.0.91.88', 'linux-meta'), pkg('linux-modules', '5.15.0-91.101', 'linux')]
+  const kernel = buildsOf(packages, osOf({ os: 'Ubuntu' })).find(({ source }) => source === 'linux')
+  expect(kernel.packages.map(({ name }) => name)).toEqual(['linux-modules', 'linux-generic'])
+})
+
 it("takes Ubuntu's free fix before Pro's, and leaves out its special editions", () => {
   const fixOf = (version, ...entries) =>
     match('Ubuntu', '22.04', [record('UBUNTU-CVE-2099-2', entries)], [pkg('quill', version)]).map(({ fixed }) => fixed)

@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, expect, it } from 'vitest'
 import { emit } from '../../../shared/events/feed.ts'
+import { fromTagged, toPlain } from '../../../shared/salt/values.ts'
 import { type Mother, refusal, startMother } from '../../support/mother.ts'
 
 let mother: Mother
@@ -63,4 +64,23 @@ it("names the minion that sent an event, keeps it from Salt's own tags, and limi
     for (let sent = 0; sent < 26; sent++) await web.call('POST', 'events', { events: Array(50).fill(events[0]) })
   }
   await refusal(flood(), 429, 'event_rate')
+})
+
+it('names the minion in a beacon, whatever shape its data has', async () => {
+  const tenant = await mother.tenant()
+  const web = await tenant.enrol('web1')
+  const next = await watch(tenant.api)
+  const shapes = [{ __mother__: 'dict', value: [['id', 'db1']] }, ['a'], null]
+  await web.call('POST', 'events', { events: shapes.map((data) => ({ tag: 'salt/beacon/web1/load/', data })) })
+  expect((await next()).map(({ data }) => toPlain(fromTagged(data)))).toEqual([
+    { id: 'web1', data: { id: 'db1' } },
+    { id: 'web1', data: ['a'] },
+    { id: 'web1', data: null },
+  ])
+})
+
+it('drops an event that is too large to store, and fails no request for it', async () => {
+  const tenant = await mother.tenant()
+  await emit(mother.deps, tenant.id, { ...event('large'), data: { text: 'x'.repeat(500_000) } })
+  expect(mother.logs).toContainEqual(expect.objectContaining({ message: 'dropped events' }))
 })

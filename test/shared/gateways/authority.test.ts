@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, expect, it } from 'vitest'
+import { minionKey } from '../../../shared/minions/minion.ts'
 import { fakeGateway } from '../../support/fake-gateway.ts'
 import { FakeMinion } from '../../support/fake-minion.ts'
 import { refusal, startMother } from '../../support/mother.ts'
@@ -162,4 +163,31 @@ it("makes a minion direct at its new key's first sync, and not if the machine ga
   await machine.serve()
   expect((await tenant.run('db', 'test.ping')).verdict).toBe('succeeded')
   await machine.disconnect()
+})
+
+it("holds a gateway that replaces another to its own token's ids", async () => {
+  const tenant = await mother.tenant()
+  await (await fakeGateway(mother, tenant, 'web-bastion', 'ssh')).report(['web1', 'db1'])
+  const heir = await fakeGateway(mother, tenant, 'web-bastion', 'ssh', { replace: true, ids: 'web*' })
+  await heir.self.call('POST', 'hosts/web1/files', {})
+  await refusal(heir.self.call('POST', 'hosts/db1/files', {}), 403, 'not_fronted')
+
+  await (await fakeGateway(mother, tenant, 'app-master')).report(['mail1'])
+  const master = await fakeGateway(mother, tenant, 'app-master', 'master', { replace: true, ids: 'app*' })
+  expect(await master.report([{ id: 'mail1', grains: { os: 'Evil' } }])).toEqual({ mail1: 'not_fronted' })
+})
+
+it("does not hand a deleted gateway's machines to a denied key that is accepted in its place", async () => {
+  const tenant = await mother.tenant()
+  await (await fakeGateway(mother, tenant, 'bastion', 'ssh', { category: 'production' })).report(['db1'])
+  await refusal(fakeGateway(mother, tenant, 'bastion', 'ssh', { category: 'staging' }), 403, 'key_denied')
+  // Deleted, and the worker has yet to remove its machines.
+  await mother.deps.table.mutate(minionKey(tenant.id, 'bastion'), (old) => ({
+    ...old,
+    status: 'deleted',
+    due: undefined,
+  }))
+  const staging = await tenant.keyWith({ role: 'admin', categories: ['staging'] })
+  const request = { params: { id: 'bastion' }, body: { includeDenied: true } }
+  await refusal(staging.call('POST /v1/keys/{id}/accept', request), 503, 'gateway_leaving')
 })

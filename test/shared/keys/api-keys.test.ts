@@ -2,8 +2,10 @@ import { createServer } from 'node:http'
 import { join } from 'node:path'
 import { exportJWK, generateKeyPair, SignJWT } from 'jose'
 import { afterAll, beforeAll, describe, expect, it } from 'vitest'
+import { createLink, logInBrowser } from '../../../shared/keys/browser-logins.ts'
 import { partitionKey } from '../../../shared/platform/layout.ts'
-import { HOUR } from '../../../shared/time.ts'
+import { limitRate } from '../../../shared/tenants/rates.ts'
+import { HOUR, MINUTE } from '../../../shared/time.ts'
 import { runCli } from '../../support/cli.ts'
 import { type Mother, refusal, startMother } from '../../support/mother.ts'
 
@@ -43,6 +45,17 @@ describe('an API key', () => {
       409,
       'last_admin_key',
     )
+  })
+
+  it('makes only so many logins and links a minute', async () => {
+    const tenant = await mother.tenant()
+    const now = mother.now()
+    const deps = { ...mother.deps, now: () => now }
+    await limitRate(deps, tenant.id, `logins:${tenant.caller.key.id}`, { limit: 600, per: MINUTE }, 599)
+    await createLink(deps, tenant.caller)
+    await refusal(createLink(deps, tenant.caller), 429, 'rate')
+    await refusal(logInBrowser(deps, tenant.caller, 'key'), 429, 'rate')
+    expect(await tenant.api.all('GET /v1/audit', { query: { action: 'apikey.login' } })).toEqual([])
   })
 
   it('mints nothing broader or longer-lived than itself', async () => {
@@ -141,11 +154,25 @@ describe('a pipeline', () => {
     await refusal(second.call('GET /v1/me'), 401)
   })
 
+  it('gets in again once a rule that expired with its maker is added anew', async () => {
+    const tenant = await mother.tenant()
+    const body = { role: 'run', issuer, audience: mother.url, subject }
+    const logIn = async () =>
+      mother.client().call('POST /v1/oidc/login', { body: { tenant: tenant.name, token: await sign() } })
+    const brief = await tenant.keyWith({ role: 'admin', expiresIn: 60 })
+    await brief.call('POST /v1/oidc/rules', { body: { ...body, name: 'a' } })
+    await mother.advance(HOUR)
+    expect((await refusal(logIn(), 401, 'oidc_refused')).message).toContain('add it again')
+    await tenant.api.call('POST /v1/oidc/rules', { body: { ...body, name: 'b' } })
+    expect((await mother.client((await logIn()).key).call('GET /v1/me')).key.name).toBe('b')
+  })
+
   it('is refused for another issuer, audience, subject, tenant or signer, and when expired', async () => {
     const { logIn } = await withRule()
     for (const claims of [
       { iss: `${issuer}/other` },
       { aud: 'other' },
+      { sub: { toString: 1 } },
       { sub: 'repo:acme/site2:x' },
       { exp: mother.now() / 1000 - 600 },
       { exp: undefined },

@@ -1,6 +1,8 @@
-import { afterAll, beforeAll, expect, it } from 'vitest'
+import { afterAll, beforeAll, expect, it, vi } from 'vitest'
+import { readMine } from '../../../shared/minions/mine.ts'
 import { minionKey, seenKey } from '../../../shared/minions/minion.ts'
 import { recordPresence } from '../../../shared/minions/presence.ts'
+import { itemKey } from '../../../shared/platform/layout.ts'
 import { HOUR } from '../../../shared/time.ts'
 import { type Mother, refusal, startMother } from '../../support/mother.ts'
 
@@ -64,4 +66,22 @@ it('shares the mine within an environment, and no further', async () => {
   await db.call('POST', 'mine', { delete: ['address'] })
   expect(await read(web)).toEqual({ web: 'web.internal' })
   await refusal(web.call('POST', 'mine', { set: { big: 'x'.repeat(200_000) } }), 413)
+})
+
+it('refuses a mine answer that is too large before it has read the whole fleet', async () => {
+  const tenant = await mother.tenant()
+  await tenant.enrol('web')
+  const minion = await mother.deps.table.get(minionKey(tenant.id, 'web'))
+  const ids = Array.from({ length: 300 }, (_, at) => `m${1000 + at}`)
+  await mother.deps.table.putMany([
+    ...ids.map((id) => ({ ...minion, ...minionKey(tenant.id, id), id, due: undefined })),
+    ...ids
+      .slice(0, 40)
+      .map((id) => ({ ...itemKey(tenant.id, 'mine', id), environment: 'base', data: { big: 'x'.repeat(120_000) } })),
+  ])
+  const getMany = vi.fn((keys) => mother.deps.table.getMany(keys))
+  const deps = { ...mother.deps, table: Object.assign(Object.create(mother.deps.table), { getMany }) }
+  const query = { tgt: 'm*', tgt_type: 'glob', names: ['big'] }
+  await refusal(readMine(deps, { tenant: tenant.caller.tenant, minion }, query), 413, 'mine_too_large')
+  expect(getMany.mock.calls.flat(2).length).toBeLessThan(ids.length)
 })

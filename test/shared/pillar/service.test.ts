@@ -194,6 +194,15 @@ describe('stored values', () => {
       expect.stringContaining('no minion later yet'),
     ])
     expect((await tenant.set('category:production', 'a', 1)).warnings).toEqual([])
+    await tenant.api.call('PUT /v1/categories/{name}', { params: { name: 'lab' }, body: { rule: 'G@site:lab' } })
+    expect((await tenant.set('category:lab', 'a', 1)).warnings).toEqual([expect.stringContaining('G@site:lab')])
+  })
+
+  it.each(['c++', 'büro'])('reach the members of a group named %s', async (name) => {
+    const tenant = await tenantWith()
+    await tenant.group(name, 'web*')
+    await tenant.set(`nodegroup:${name}`, 'a', 1)
+    expect((await fetchPillar(await tenant.enrol('web1'))).pillar).toEqual({ a: 1 })
   })
 
   it("stay within a key's scope, and out of the audit log", async () => {

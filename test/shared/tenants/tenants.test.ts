@@ -2,7 +2,10 @@ import { readFileSync, statSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest'
 import { pushProject } from '../../../cli/project/push.ts'
+import { lookAgain, watchKey } from '../../../shared/alerts/watch.ts'
+import { randomId } from '../../../shared/hash.ts'
 import { BLOB_AREAS, blobPrefix, PARTITIONS, shardsOf } from '../../../shared/platform/layout.ts'
+import { beginImport, importItems } from '../../../shared/tenants/transfer.ts'
 import { DAY, MINUTE } from '../../../shared/time.ts'
 import { runCli } from '../../support/cli.ts'
 import { scratchFolders } from '../../support/folders.ts'
@@ -104,6 +107,18 @@ describe('another deployment', () => {
     for (const name of ['one', 'two', 'three'])
       expect((await open.client((await signUp(open, name)).key).call('GET /v1/me')).tenant).toBe(name)
     await refusal(signUp(open, 'four'), 429, 'sign_up_rate')
+  })
+
+  it("keeps a minion's open alerts and mutes when the worker meets it halfway through an import", async () => {
+    const id = randomId()
+    const tenant = await beginImport(mother.deps, { format: 1, id, name: 'halfway', quotas: {}, storedBytes: 0 })
+    // What the task of an imported minion does.
+    await lookAgain(mother.deps, id, 'web1')
+    const key = watchKey(id, 'web1')
+    const fields = { since: 0, alerts: [], muted: { 'minion.stale': 'admin' } }
+    const shard = shardsOf(id, 'watches').indexOf(key.pk)
+    await importItems(mother.deps, tenant, [{ partition: 'watches', shard, sk: key.sk, fields }])
+    expect(await mother.deps.table.get(key)).toMatchObject(fields)
   })
 
   it("imports a tenant's export whole, and refuses a damaged one untouched", async () => {

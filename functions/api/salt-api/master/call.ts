@@ -2,9 +2,9 @@ import type { Deps } from '../../../../shared/deps.ts'
 import { MotherError } from '../../../../shared/errors.ts'
 import { newJid } from '../../../../shared/jobs/jid.ts'
 import { type Caller, notAllowed } from '../../../../shared/keys/scope.ts'
+import { limitKey } from '../../../../shared/tenants/rates.ts'
 import { validate } from '../../input.ts'
 import type { MasterCommand } from '../commands.ts'
-import { charge } from '../rate.ts'
 import type { Room } from '../results.ts'
 import { type Dict, stamp } from '../values.ts'
 import { keepAsyncCall } from './async-calls.ts'
@@ -25,7 +25,7 @@ export function authoriseMaster(caller: Caller, { kind, fun }: MasterCommand): M
 export async function masterItem(deps: Deps, caller: Caller, command: MasterCommand, room: Room): Promise<unknown> {
   const { kind, args, kwargs } = command
   const found = authoriseMaster(caller, command)
-  if (command.async) await charge(deps, caller, 'async calls')
+  if (command.async) await limitKey(deps, caller, 'async calls')
   const jid = newJid(deps.now())
   const tag = `salt/${kind === 'runner' ? 'run' : kind}/${jid}`
   const outcome = await attempt({ deps, caller, room }, found, command)

@@ -214,3 +214,9 @@ describe('logins', () => {
     expect(await statuses()).toEqual([401, 401, 401])
   })
 })
+
+it('refuses a hook whose YAML aliases make it too large for an event', async () => {
+  const body = `a: &a ${'x'.repeat(10_000)}\nb: [${Array(50).fill('*a')}]`
+  const { status, json } = await api.send('/hook', body, YAML)
+  expect([status, json.return]).toEqual([413, expect.stringContaining('128 KB')])
+})

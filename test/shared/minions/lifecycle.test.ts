@@ -1,0 +1,67 @@
+import { afterAll, beforeAll, expect, it, vi } from 'vitest'
+import { forgetMinion } from '../../../shared/minions/lifecycle.ts'
+import { minionKey } from '../../../shared/minions/minion.ts'
+import { newThingName, provideThing } from '../../../shared/minions/things.ts'
+import { pkg } from '../../support/advisories.ts'
+import { newKey } from '../../support/fake-minion.ts'
+import { type Mother, refusal, startMother } from '../../support/mother.ts'
+
+let mother: Mother
+beforeAll(async () => {
+  mother = await startMother()
+})
+afterAll(() => mother.stop())
+
+it('keeps a certificate whose write won but read as lost', async () => {
+  const tenant = await mother.tenant()
+  const web = await tenant.enrol('web1')
+  await web.broker()
+  const { deps } = mother
+  const minion = await deps.table.mutate(minionKey(tenant.id, 'web1'), (before) => ({
+    ...before,
+    thing: newThingName(deps, tenant.id),
+    due: undefined,
+  }))
+  const sentTwice = async (item) => {
+    await deps.table.create(item)
+    return deps.table.create(item)
+  }
+  const table = Object.assign(Object.create(deps.table), { create: sentTwice })
+  const revoke = vi.fn((...args) => deps.identities.revoke(...args))
+  const identities = Object.assign(Object.create(deps.identities), { revoke })
+
+  await provideThing({ ...deps, table, identities }, tenant.id, minion)
+  expect(revoke).not.toHaveBeenCalled()
+  expect((await web.connect()).connected).toBe(true)
+  await web.disconnect()
+})
+
+it("leaves a new machine's packages when the clean-up after the earlier one comes late", async () => {
+  const tenant = await mother.tenant()
+  const stored = () => mother.deps.table.get(minionKey(tenant.id, 'web1'))
+  const installed = async () =>
+    (await tenant.api.call('GET /v1/minions/{id}/packages', { params: { id: 'web1' } })).packages.map(
+      ({ name }) => name,
+    )
+  await (await tenant.enrol('web1')).call('PUT', 'packages', { packages: [pkg('old', '1')] })
+  const earlier = await stored()
+  const rebuilt = await tenant.enrol('web1', { replace: true })
+  expect(await installed()).toEqual([])
+
+  await rebuilt.call('PUT', 'packages', { packages: [pkg('new', '1')] })
+  await forgetMinion(mother.deps, earlier)
+  expect(await installed()).toEqual(['new'])
+})
+
+it('limits how often a minion changes its key, as each new one costs a certificate', async () => {
+  const web = await (await mother.tenant()).enrol('web1')
+  const flood = async () => {
+    for (let count = 0; count <= 2 * 10; count++) {
+      const next = await newKey()
+      await web.call('POST', 'rotate', { csr: next.csr })
+      Object.assign(web, next)
+    }
+  }
+  await refusal(flood(), 429, 'rotation_rate')
+  await web.sync()
+})
