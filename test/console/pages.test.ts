@@ -1,6 +1,9 @@
 /** Every page of the console in Chromium, over a simulated fleet. */
+
 import { once } from 'node:events'
 import { createServer } from 'node:http'
+import { buffer } from 'node:stream/consumers'
+import { Webhook } from 'standardwebhooks'
 import { afterAll, afterEach, beforeAll, expect, it, vi } from 'vitest'
 import { EVENT_TYPES } from '../../shared/webhooks/schemas.ts'
 import { launchBrowser } from '../support/browser.ts'
@@ -9,8 +12,8 @@ import { showcase } from '../support/showcase.ts'
 import { openTab } from '../support/tab.ts'
 
 const received = []
-const receiver = createServer((request, response) => {
-  received.push(request.headers['webhook-id'])
+const receiver = createServer(async (request, response) => {
+  received.push({ headers: request.headers, body: await buffer(request) })
   response.end()
 }).listen(0, '127.0.0.1')
 await once(receiver, 'listening')
@@ -198,7 +201,7 @@ it('promotes a release, and sends a delivery again', async () => {
   await page.locator('summary', { hasText: 'key.pending' }).click()
   const id = await page.getByText(/^msg_/).innerText()
   await click('Send again')
-  await expect.poll(() => received.filter((each) => each === id).length).toBe(2)
+  await expect.poll(() => received.filter(({ headers }) => headers['webhook-id'] === id).length).toBe(2)
 })
 
 it('adds a webhook with a choice of every event, tests it, and disables it', async () => {
@@ -219,6 +222,50 @@ it('adds a webhook with a choice of every event, tests it, and disables it', asy
   await sees('Saved the webhook')
   const added = (await tenant.api.all('GET /v1/webhooks')).find(({ id }) => id !== webhook.id)
   expect(added).toMatchObject({ enabled: false, events: ['key.denied'] })
+})
+
+it("rotates a webhook's secret, and then deletes the webhook", async () => {
+  await visit(`/webhooks/${webhook.id}`)
+  await click('Rotate secret')
+  await dialog.getByLabel('The old one signs too').fill('0')
+  await click('Rotate secret', dialog)
+  const secret = await dialog.locator('code').innerText()
+  await click('Done')
+  received.length = 0
+  await click('Send a test')
+  const { headers, body } = await vi.waitUntil(() => received.find((each) => each.body.includes('test')), 30_000)
+  // The library's `verify` would refuse the service's clock, which is hours ahead.
+  const time = new Date(headers['webhook-timestamp'] * 1000)
+  expect(headers['webhook-signature']).toBe(new Webhook(secret).sign(headers['webhook-id'], time, body))
+
+  await click('Delete')
+  await click('Delete', dialog)
+  await page.getByRole('heading', { name: 'Webhooks' }).waitFor()
+  expect(await tenant.api.all('GET /v1/webhooks')).not.toContainEqual(expect.objectContaining({ id: webhook.id }))
+})
+
+it('deletes or revokes a rule, a nodegroup, a category, a key, a token and an API key', async () => {
+  await tenant.api.call('PUT /v1/categories/{name}', { params: { name: 'spare' }, body: {} })
+  const token = await tenant.api.call('POST /v1/tokens', { body: {} })
+  for (const [path, name, verb, list] of [
+    ['/alerts/rules', 'old-openssl', 'Delete', 'alert-rules'],
+    ['/nodegroups', 'databases', 'Delete', 'nodegroups'],
+    ['/categories', 'spare', 'Delete', 'categories'],
+    ['/keys', 'laptop', 'Delete', 'keys'],
+    ['/keys/tokens', token.id, 'Revoke', 'tokens'],
+    ['/api-keys', 'deploy', 'Revoke', 'apikeys'],
+  ]) {
+    const live = async () =>
+      (await tenant.api.all(`GET /v1/${list}`))
+        .filter(({ status }) => status !== 'revoked')
+        .map((each) => each.name ?? each.id)
+    const before = await live()
+    await visit(path)
+    await click(verb, page.getByRole('row', { name }))
+    await click(verb, dialog)
+    await dialog.waitFor({ state: 'detached' })
+    expect(await live(), list).toEqual(before.toSpliced(before.indexOf(name), 1))
+  }
 })
 
 it('offers a key that only reads nothing that it may not do, and logs it out when it is revoked', async () => {
@@ -255,4 +302,36 @@ it('gives the operator the tenants', async () => {
   await click('Done')
   await check('tenants')
   expect(await main()).toMatch(/acme\s+active.*globex\s+active/s)
+})
+
+it("sets a tenant's quotas, suspends and resumes it, and deletes it only by name", async () => {
+  const globex = () => mother.client(mother.operatorKey).call('GET /v1/tenants/{name}', { params: { name: 'globex' } })
+  const row = page.getByRole('row', { name: 'globex' })
+  const { quotas } = await globex()
+  await click('Quotas', row)
+  await dialog.getByLabel('Minions').fill('5')
+  await dialog.getByLabel('Stored').fill('0.5')
+  await click('Save')
+  await row.getByText('5 minions, 512 MB').waitFor()
+  expect((await globex()).quotas).toEqual({ ...quotas, minions: 5, storedBytes: 2 ** 29 })
+
+  for (const [verb, status] of [
+    ['Suspend', 'suspended'],
+    ['Resume', 'active'],
+  ]) {
+    await click(verb, row)
+    await click(verb, dialog)
+    await row.getByText(status).waitFor()
+    expect((await globex()).status).toBe(status)
+  }
+
+  await click('Delete', row)
+  await dialog.getByLabel('Type its name').fill('acme')
+  await click('Delete', dialog)
+  await sees('type globex to delete it')
+  expect((await globex()).status).toBe('active')
+  await dialog.getByLabel('Type its name').fill('globex')
+  await click('Delete', dialog)
+  await row.waitFor({ state: 'detached' })
+  expect(await main()).toMatch(/acme\s+active/)
 })

@@ -1,6 +1,7 @@
 import { once } from 'node:events'
 import { createServer, request } from 'node:http'
 import { buffer } from 'node:stream/consumers'
+import { decodeJwt } from 'jose'
 
 /** A real minion's grains and packages would describe the machine that recorded them. */
 function invented(body) {
@@ -9,9 +10,12 @@ function invented(body) {
   return {
     ...body,
     ...(body.grains && { grains: { ...system, role: body.grains.role, tier: body.grains.tier } }),
+    ...(body.minions && { minions: body.minions.map(invented) }),
     ...(body.packages && { packages }),
   }
 }
+
+const signerOf = (header = '') => (header.includes('.') ? decodeJwt(header.replace('Bearer ', '')).sub : undefined)
 
 /** Passes requests on one at a time, so that their order is the order to replay, and keeps the API's. */
 export async function recordingProxy(target: string) {
@@ -31,6 +35,7 @@ export async function recordingProxy(target: string) {
       exchanges.push({
         method,
         path,
+        signer: signerOf(headers.authorization),
         body: body.length ? JSON.parse(`${body}`) : undefined,
         status: response.statusCode,
         answer: JSON.parse(`${answer}`),

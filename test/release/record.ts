@@ -1,4 +1,5 @@
 /** `npm run record-release -- NAME` writes test/release/NAME: what this version stores, serves and speaks. */
+
 import { once } from 'node:events'
 import { existsSync } from 'node:fs'
 import { cp, mkdir, mkdtemp, readFile, rm, writeFile } from 'node:fs/promises'
@@ -8,11 +9,14 @@ import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { fileURLToPath } from 'node:url'
 import { create } from 'tar'
+import { EXIT } from '../../cli/errors.ts'
 import { startEmbedded } from '../../infra/local/stack.ts'
 import { runCli } from '../support/cli.ts'
+import { fakeGateway } from '../support/fake-gateway.ts'
 import { writeTree } from '../support/folders.ts'
 import { installMinion } from '../support/salt.ts'
 import { commandLine } from './command-line.ts'
+import { adopt, visitByMaster, visitBySsh } from './gateways.ts'
 import { recordingProxy } from './proxy.ts'
 import { JOBS, PROJECT, QUEUED_JOB, READS, SET_UP } from './scenario.ts'
 
@@ -32,7 +36,9 @@ let key = service.operatorKey
 async function mother(...args: string[]) {
   const env = { MOTHER_URL: service.url, MOTHER_KEY: key, XDG_CONFIG_HOME: dir, XDG_CACHE_HOME: dir }
   const ran = await runCli([...args, '--json'], { env, cwd: dir })
-  if (ran.code !== 0) throw new Error(`mother ${args.join(' ')}: ${ran.stdout}${ran.stderr}`)
+  // One job is for a host that is down.
+  if (ran.code !== 0 && ran.code !== EXIT.incomplete)
+    throw new Error(`mother ${args.join(' ')}: ${ran.stdout}${ran.stderr}`)
   return ran.json()
 }
 
@@ -47,6 +53,21 @@ async function request(url: string, path: string, body?: unknown) {
   return response.json()
 }
 
+async function until(what: string, holds: () => Promise<unknown>) {
+  for (let tries = 0; !(await holds()); tries++) {
+    if (tries === 180) throw new Error(`gave up waiting for ${what}`)
+    await sleep(1000)
+  }
+}
+
+async function runJobs(url: string, id: string, jobs: object[]) {
+  await until(
+    `the grains of ${id}`,
+    async () => (await request(service.url, `/v1/minions?tgt=${id}&grains=os`)).items[0]?.grains.os,
+  )
+  for (const job of jobs) await mother('job', 'wait', (await request(url, '/v1/jobs', { tgt: id, ...job })).jid)
+}
+
 /** A real minion enrols at `url`, runs these jobs and stops. Gives its keys, the first and the last. */
 async function visit(url: string, token: string, id: string, jobs: object[]) {
   const minion = await installMinion({ url, token, id, dir, config: { grains: { role: 'web' } } })
@@ -54,7 +75,7 @@ async function visit(url: string, token: string, id: string, jobs: object[]) {
   const first = await pem()
   try {
     await minion.start()
-    for (const job of jobs) await mother('job', 'wait', (await request(url, '/v1/jobs', { tgt: id, ...job })).jid)
+    await runJobs(url, id, jobs)
     await minion.call('--return', 'mother', 'test.echo', 'local')
   } finally {
     await minion.stop()
@@ -74,10 +95,12 @@ try {
 
   const first = await recordingProxy(service.url)
   const [, minionKey] = await visit(first.url, token, 'web1', JOBS.slice(0, 3)).finally(first.stop)
-  for (let tries = 0; (await request(service.url, deliveries)).items[0]?.status !== 'delivered'; tries++) {
-    if (tries === 60) throw new Error('no alert reached the webhook')
-    await sleep(1000)
-  }
+  await until(
+    "an alert's webhook",
+    async () => (await request(service.url, deliveries)).items[0]?.status === 'delivered',
+  )
+  const { token: gatewayToken } = await mother('token', 'create', '--gateway', '--category', 'production')
+  await (await fakeGateway(service, { token: () => gatewayToken }, 'dc0')).report(['old1'])
   const enrolment = first.exchanges.find(({ path }) => path.endsWith('/enrol')).answer
   const { jid } = await request(service.url, '/v1/jobs', QUEUED_JOB)
   const tenantKey = key
@@ -100,7 +123,15 @@ try {
 
   service = await start()
   const second = await recordingProxy(service.url)
-  const keys = await visit(second.url, token, 'web2', JOBS).finally(second.stop)
+  const { url } = second
+  const stage = { url, dir, token: gatewayToken, post: request.bind(null, url), run: runJobs.bind(null, url) }
+  const keys = {}
+  try {
+    keys.web2 = await visit(url, token, 'web2', JOBS)
+    for (const step of [visitByMaster, adopt, visitBySsh]) Object.assign(keys, await step(stage))
+  } finally {
+    second.stop()
+  }
   await save('minion-protocol.json', { keys, exchanges: second.exchanges })
 } catch (error) {
   await rm(out, { recursive: true, force: true })

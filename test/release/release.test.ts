@@ -19,6 +19,14 @@ const folder = scratchFolders()
 /** Fields whose values are made anew, or follow the clock. */
 const FRESH = /^(jid|pin|url|cursor|hash|broker|brokerId|checkIn|lastUsedAt|lastSeen|lastSeenAt|createdAt|presence)$/
 
+/** A recording that lacks one of these would guard less than it seems to. */
+const ROUTES = [
+  ...['enrol', 'sync', 'files', 'blobs', 'pillar', 'events', 'rotate'].map((route) => `POST ${route}`),
+  ...['PUT returns', 'POST mine', 'GET adoption', 'DELETE adoption'],
+  ...['GET gateway/minions', 'POST gateway/minions', 'POST gateway/sync', 'PUT gateway/returns'],
+  ...['POST hosts/web3/files', 'POST hosts/web3/blobs', 'POST hosts/web3/pillar', 'PUT hosts/web3/grains'],
+]
+
 /** Checks that `actual` holds all that was recorded, and notes in `renamed` what stands for each fresh value. */
 function expectAllOf(recorded, actual, at: string, renamed = new Map(), fresh = false) {
   if (recorded === null && fresh) return
@@ -99,31 +107,30 @@ describe.each(releases)('%s', (release) => {
   it("imports the tenant's export", async () => {
     const { mother, cli } = await start({ empty: true })
     await cli(mother.operatorKey, 'tenant', 'import', file('export.tar.gz'))
-    expect((await cli(data.key, 'key', 'list')).accepted).toEqual(['web1'])
+    expect((await cli(data.key, 'key', 'list')).accepted).toEqual(['old1', 'web1'])
     expectAllOf(data.answers['/v1/releases'].items, await cli(data.key, 'release', 'list'), 'releases')
   })
 
-  it('answers what a minion of that version sent as it did then', async () => {
+  it('answers what a minion and the gateways of that version sent as it did then', async () => {
     const { send, minion } = await start()
     const { keys, exchanges } = read('minion-protocol.json')
-    let web = minion('web2', keys[0])
+    const signers = new Map(Object.entries(keys).map(([id, [pem]]) => [id, minion(id, pem)]))
     const renamed = new Map()
     const rename = (text?: string) => [...renamed].reduce((all, [was, now]) => all?.replaceAll(was, now), text)
 
-    for (const [at, { method, status, answer, ...sent }] of exchanges.entries()) {
+    for (const [at, { method, status, answer, signer, ...sent }] of exchanges.entries()) {
       const path = rename(sent.path)
-      const credential = path.startsWith('/minion/') ? await web.jwt(`${method} ${path}`) : data.key
+      const credential = signer ? await signers.get(signer).jwt(`${method} ${path}`) : data.key
       const response = await send(method, path, credential, rename(JSON.stringify(sent.body)))
       const actual = await response.json()
       expect(response.status, `${at}: ${path}: ${actual.detail}`).toBe(status)
       if (path.startsWith('/minion/')) expectAllOf(answer, actual, `${at}: ${path}`, renamed)
-      else renamed.set(answer.jid, actual.jid)
-      if (path.endsWith('/rotate')) web = minion('web2', keys[1])
-      if (/\/(enrol|rotate)$/.test(path)) await web.broker()
+      else if (answer.jid) renamed.set(answer.jid, actual.jid)
+      if (path.endsWith('/rotate')) signers.set(signer, minion(signer, keys[signer][1]))
+      if (/\/(enrol|rotate)$/.test(path)) await signers.get(signer ?? sent.body.id).broker()
     }
-    expect(exchanges.map(({ path }) => path.split('/')[3])).toEqual(
-      expect.arrayContaining(['enrol', 'sync', 'returns', 'files', 'blobs', 'pillar', 'mine', 'events', 'rotate']),
-    )
+    const routes = exchanges.map(({ method, path }) => `${method} ${path.replace(/^\/minion\/v1\/|\/\d{20}$/g, '')}`)
+    expect(routes).toEqual(expect.arrayContaining(ROUTES))
   })
 
   it('still serves all that its OpenAPI document promised', async () => {

@@ -29,6 +29,10 @@ export const JOBS = [
   { fun: 'test.ping' },
 ]
 
+export const FRONTED_JOBS = [JOBS[0], { fun: 'test.ping' }]
+
+export const SSH_JOBS = [{ fun: 'state.apply' }, { tgt: ['web3', 'down'], tgtType: 'list', fun: 'test.ping' }]
+
 export const QUEUED_JOB = { tgt: 'web1', fun: 'state.apply', queueFor: 86_400 }
 
 export const READS = [
@@ -37,8 +41,10 @@ export const READS = [
   '/v1/apikeys',
   '/v1/audit',
   '/v1/categories',
+  '/v1/gateways',
   '/v1/jobs',
   '/v1/keys',
+  '/v1/minions/old1',
   '/v1/minions/web1',
   '/v1/minions/web1/packages',
   '/v1/nodegroups',
