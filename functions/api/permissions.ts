@@ -6,7 +6,7 @@ import { authenticateMinion } from '../../shared/minions/authenticate.ts'
 import type { ApiContext, Callers, Permission } from './route.ts'
 import { SALT_GATES } from './salt-api/gates.ts'
 
-export const OLDEST_PROTOCOL = 1
+const OLDEST_PROTOCOL = 1
 
 type Gate<P extends Permission> = (deps: Deps, c: ApiContext) => Promise<Callers[P]>
 

@@ -27,7 +27,7 @@ interface Coverage extends Pick<Assessment, 'unknownBecause' | 'waiting'> {
 
 const MAX_FEED_AGE = 3 * DAY
 
-export async function readOs(deps: Deps, tenant: string, id: string): Promise<Os> {
+async function readOs(deps: Deps, tenant: string, id: string): Promise<Os> {
   return osOf((await deps.table.get<ReportedGrains>(grainsKey(tenant, id)))?.grains ?? {})
 }
 

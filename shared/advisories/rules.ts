@@ -20,7 +20,7 @@ export async function listRules(deps: Deps, tenant: string): Promise<RuleView[]>
 export async function setRule(deps: Deps, caller: Caller, rule: RuleView): Promise<RuleView> {
   const tenant = caller.tenant.id
   if ((await listRules(deps, tenant)).filter(({ name }) => name !== rule.name).length >= MAX_RULES) {
-    throw new MotherError(413, 'too_many_rules', `a tenant has up to ${MAX_RULES} alert rules; delete some`)
+    throw new MotherError(409, 'too_many_rules', `a tenant has up to ${MAX_RULES} alert rules; delete some`)
   }
   await deps.table.put<StoredRule>({ ...itemKey(tenant, 'alertRules', rule.name), rule })
   await audit(deps, caller, 'alert-rule.set', rule.name, rule)

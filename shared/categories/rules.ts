@@ -4,6 +4,7 @@ import { badTerm, type Expression, termsOf } from '../targeting/expression.ts'
 import { grainDict } from '../targeting/grain-dict.ts'
 import { selectMinions } from '../targeting/match.ts'
 import { parseTarget } from '../targeting/parse.ts'
+import { regexFor } from '../targeting/patterns.ts'
 import { groupsNamed, splitWords } from '../targeting/words.ts'
 import type { CategoryView } from './schemas.ts'
 
@@ -33,9 +34,7 @@ export async function categoriesByRule(
   for (const { name, rule } of categories) {
     if (!rule) continue
     const left = facts.filter(({ id }) => !placed.has(id))
-    const matched = await selectMinions(parseRule(rule), left, (pattern, texts) =>
-      deps.renderer.matchRegex(tenant, pattern, texts),
-    )
+    const matched = await selectMinions(parseRule(rule), left, regexFor(deps, tenant))
     for (const { id } of matched) placed.set(id, name)
   }
   return placed

@@ -29,7 +29,7 @@ export const FeedEvent = z
 export type FeedEvent = z.infer<typeof FeedEvent>
 
 /** How long after its timestamp an event's write may land and still be found. */
-export const OVERLAP = 5 * SECOND
+const OVERLAP = 5 * SECOND
 const KEPT = HOUR
 const PAGE = 250
 const POLL_MS = 400

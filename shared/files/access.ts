@@ -8,7 +8,7 @@ import { allowsFunction, type Caller, hasRole, seesCategory } from '../keys/scop
  * A release runs as root wherever it is read, which would undo any limit on functions. So a key that has such a limit
  * may push only if this name is among them.
  */
-export const PUSH_FUNCTION = 'release.push'
+const PUSH_FUNCTION = 'release.push'
 
 export interface Access {
   /** Whether it may see an environment's releases and the names of their states. */

@@ -23,7 +23,7 @@ export interface Environment extends Item {
   history: Arrival[]
 }
 
-export function environmentKey(tenant: string, name: string): ItemKey {
+function environmentKey(tenant: string, name: string): ItemKey {
   return itemKey(tenant, 'environments', name)
 }
 

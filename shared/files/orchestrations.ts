@@ -5,7 +5,7 @@ import { MotherError, quoted } from '../errors.ts'
 import type { Caller } from '../keys/scope.ts'
 import { describeProblem } from '../pillar/problem.ts'
 import type { SourceFiles } from '../pillar/renderer.ts'
-import { sourceFiles } from '../pillar/sources.ts'
+import { slsOf, sourceFiles } from '../pillar/sources.ts'
 import { globMatcher, globPrefix } from '../salt/glob.ts'
 import { fromTagged, isDict, type Json, type SaltDict, type SaltValue } from '../salt/values.ts'
 import { withRenderTime } from '../tenants/quotas.ts'
@@ -32,8 +32,6 @@ export interface OrchestrationQuery {
   environment: string
   pillar: Json
 }
-
-const slsOf = (path: string): string => path.replace(/(\/init)?\.sls$/, '').replaceAll('/', '.')
 
 /**
  * Steps by id, in Salt's high data, rendered in the sandbox; nothing runs. A glob finds only files that have an

@@ -1,9 +1,9 @@
 import type { Deps } from '../deps.ts'
 import { MotherError, quoted } from '../errors.ts'
 import type { Nodegroups } from '../targeting/expression.ts'
-import { regexFor } from '../targeting/fleet-data.ts'
 import { selectMinions } from '../targeting/match.ts'
 import { parseTarget } from '../targeting/parse.ts'
+import { regexFor } from '../targeting/patterns.ts'
 import { MAX_GROUPS } from './schemas.ts'
 import { keeperOf, referencesOf } from './store.ts'
 

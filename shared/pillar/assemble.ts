@@ -11,6 +11,7 @@ import type { Nodegroups } from '../targeting/expression.ts'
 import { grainDict } from '../targeting/grain-dict.ts'
 import { matchesMinion } from '../targeting/match.ts'
 import { parseTarget } from '../targeting/parse.ts'
+import { regexFor } from '../targeting/patterns.ts'
 import { withRenderTime } from '../tenants/quotas.ts'
 import type { Tenant } from '../tenants/tenant.ts'
 import { pillarOf } from './compiled.ts'
@@ -32,9 +33,9 @@ export interface Facts {
   defaultEnvironment: string
 }
 
-export const NO_FILES: Compiled = { pillar: {}, readClock: false, warnings: [], origins: [] }
+const NO_FILES: Compiled = { pillar: {}, readClock: false, warnings: [], origins: [] }
 
-export const pillarError = (message: string, extra = {}) => new MotherError(422, 'pillar_error', message, extra)
+const pillarError = (message: string, extra = {}) => new MotherError(422, 'pillar_error', message, extra)
 
 export async function factsOf(deps: Deps, tenant: Tenant, minion: Minion): Promise<Facts> {
   const [grains, nodegroups, { environments, defaultEnvironment }] = await Promise.all([
@@ -134,7 +135,7 @@ async function groupsBy(
   { tenant, minion, grains, nodegroups }: Facts,
   pillar: SaltDict,
 ): Promise<string[]> {
-  const regex = (pattern: string, texts: string[]) => deps.renderer.matchRegex(tenant.id, pattern, texts)
+  const regex = regexFor(deps, tenant.id)
   const groups: string[] = []
   for (const name of [...nodegroups.keys()].sort()) {
     try {

@@ -2,7 +2,7 @@ import { MotherError } from '../errors.ts'
 import { fromTagged, type Json, type SaltValue } from '../salt/values.ts'
 import { describeProblem } from './problem.ts'
 import { Pool } from './sandbox/pool.ts'
-import { sourceFiles } from './sources.ts'
+import { slsOf, sourceFiles } from './sources.ts'
 
 export interface Sls {
   /** The whole tree, for imports. */
@@ -22,7 +22,7 @@ export async function renderSls(assetsDir: string, sls: Sls): Promise<SaltValue>
   const request = {
     files: sourceFiles(Object.entries(files)),
     path,
-    sls: path.replace(/(\/init)?\.sls$/, '').replaceAll('/', '.'),
+    sls: slsOf(path),
     environment: saltenv,
     pillar,
     grains,

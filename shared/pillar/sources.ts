@@ -7,3 +7,6 @@ export type Sources = Iterable<readonly [path: string, content: string | Uint8Ar
 export function sourceFiles(sources: Sources): SourceFiles {
   return Array.from(sources, ([path, content]) => [path, decodeText(content)?.replace(/\r\n?/g, '\n') ?? null])
 }
+
+/** @example slsOf('web/nginx/init.sls') // 'web.nginx' */
+export const slsOf = (path: string): string => path.replace(/(\/init)?\.sls$/, '').replaceAll('/', '.')

@@ -24,7 +24,7 @@ export interface ScopeValues extends Item {
   updatedBy: string
 }
 
-export const valuesKey = (tenant: string, scope: string): ItemKey => itemKey(tenant, 'pillarValues', scope)
+const valuesKey = (tenant: string, scope: string): ItemKey => itemKey(tenant, 'pillarValues', scope)
 
 export async function readValues(deps: Deps, tenant: string, scopes: string[]): Promise<ScopeValues[]> {
   const found = await deps.table.getMany<ScopeValues>(scopes.map((scope) => valuesKey(tenant, scope)))

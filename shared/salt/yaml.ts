@@ -8,7 +8,7 @@ import { implicitType, scalarOf } from './yaml-scalars.ts'
 
 export const MAX_YAML_CHARACTERS = 2_000_000
 /** How much aliases may add to a document, counted in characters and nodes. */
-export const MAX_ALIAS_GROWTH = 4_000_000
+const MAX_ALIAS_GROWTH = 4_000_000
 
 export class YamlError extends MotherError {
   constructor(

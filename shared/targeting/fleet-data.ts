@@ -9,15 +9,10 @@ import type { SaltDict } from '../salt/values.ts'
 import type { Tenant } from '../tenants/tenant.ts'
 import { type Expression, termsOf } from './expression.ts'
 import { grainDict } from './grain-dict.ts'
-import type { MatchRegex, ReadData } from './match.ts'
+import type { ReadData } from './match.ts'
 
 /** JSON text by tenant and hash. Parsed grains would take several times the memory. */
 const grainTexts = new LRUCache<string, string>({ maxSize: 100_000_000, sizeCalculation: (text) => text.length + 200 })
-
-export const regexFor =
-  (deps: Deps, tenant: string): MatchRegex =>
-  (pattern, texts) =>
-    deps.renderer.matchRegex(tenant, pattern, texts)
 
 /** Hands over each minion's reported grains, a few at a time so that a large fleet's are never all parsed at once. */
 export async function eachReported(

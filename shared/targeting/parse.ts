@@ -3,10 +3,10 @@ import { badTerm, type Expression, type Nodegroups, type Target, type TargetType
 import { parseNetwork } from './network.ts'
 import { OPERATORS, splitWords, wordsOfGroup } from './words.ts'
 
-export const MAX_TARGET_CHARACTERS = 1_000_000
-export const MAX_PATTERN_CHARACTERS = 1024
+const MAX_TARGET_CHARACTERS = 1_000_000
+const MAX_PATTERN_CHARACTERS = 1024
 /** These two count what nodegroups bring in. */
-export const MAX_TERMS = 1000
+const MAX_TERMS = 1000
 export const MAX_NESTING = 64
 
 const PREFIXES: Record<string, Exclude<TargetType, 'compound'>> = {

@@ -1,3 +1,4 @@
+import type { Deps } from '../deps.ts'
 import { MotherError } from '../errors.ts'
 import { globMatcher } from '../salt/glob.ts'
 import type { DataTerm } from './expression.ts'
@@ -6,7 +7,12 @@ import { isPlainText, plainRegex } from './plain-regex.ts'
 /** Python's `re.match` on each text, in the sandbox. A pattern that Python refuses throws `bad_regex`. */
 export type MatchRegex = (pattern: string, texts: string[]) => Promise<boolean[]>
 
-export const MAX_MATCH_SECONDS = 10
+export const regexFor =
+  (deps: Deps, tenant: string): MatchRegex =>
+  (pattern, texts) =>
+    deps.renderer.matchRegex(tenant, pattern, texts)
+
+const MAX_MATCH_SECONDS = 10
 const TURN_MS = 25
 
 export const isBadRegex = (error: unknown): error is MotherError =>

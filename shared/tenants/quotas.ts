@@ -7,7 +7,7 @@ import { HOUR, MINUTE } from '../time.ts'
 import type { Quotas } from './schemas.ts'
 import type { Tenant } from './tenant.ts'
 
-export const DEFAULT_QUOTAS: Quotas = {
+const DEFAULT_QUOTAS: Quotas = {
   minions: 20_000,
   storedBytes: 20 * 2 ** 30,
   jobsPerMinute: 12_000,

@@ -54,7 +54,7 @@ export async function getWebhook(deps: Deps, tenant: string, id: string): Promis
 export async function addWebhook(deps: Deps, caller: Caller, request: NewWebhook): Promise<Webhook> {
   const url = checkUrl(deps.settings, request.url).href
   if ((await listWebhooks(deps, caller.tenant.id)).length >= MAX_WEBHOOKS) {
-    throw new MotherError(413, 'too_many_webhooks', `a tenant has up to ${MAX_WEBHOOKS} webhooks; delete one`)
+    throw new MotherError(409, 'too_many_webhooks', `a tenant has up to ${MAX_WEBHOOKS} webhooks; delete one`)
   }
   const id = randomId()
   const key = webhookKey(caller.tenant.id, id)

@@ -1,6 +1,7 @@
 import { globMatcher } from '../../salt/glob.ts'
 import { RenderError } from '../problem.ts'
 import type { SourceFiles } from '../renderer.ts'
+import { slsOf } from '../sources.ts'
 
 /** One environment's files, under the names that Salt gives them. */
 export class Tree {
@@ -12,8 +13,7 @@ export class Tree {
     const usual = (path: string) => path.replace(/(^top|\/init)?\.sls$/i, (end) => end.toLowerCase())
     this.files = new Map([...files.map(([path, text]) => [usual(path), text] as const), ...files])
     const paths = [...this.files.keys()].filter((path) => path.endsWith('.sls') && path === usual(path))
-    const names = paths.map((path) => path.replace(/(\/init)?\.sls$/, ''))
-    this.names = [...new Set(names.map((name) => name.replaceAll('/', '.')))].sort()
+    this.names = [...new Set(paths.map(slsOf))].sort()
   }
 
   read(file: string): string | undefined {

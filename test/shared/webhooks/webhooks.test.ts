@@ -100,7 +100,7 @@ it('lets no number of slow receivers hold up another', async () => {
   const waiting = new Set()
   const url = await serve((_, response) => waiting.add(response.on('close', () => waiting.delete(response))))
   for (let n = 0; n < 20; n++) await slow.api.call('POST /v1/webhooks', { body: { url } })
-  await refusal(slow.api.call('POST /v1/webhooks', { body: { url } }), 413, 'too_many_webhooks')
+  await refusal(slow.api.call('POST /v1/webhooks', { body: { url } }), 409, 'too_many_webhooks')
   const hook = await receiver(other)
   await tell(slow)
   await expect.poll(() => waiting.size, { timeout: 14_000 }).toBe(20)
