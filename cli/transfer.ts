@@ -95,7 +95,12 @@ async function download(client: Client, url: string, path: string): Promise<void
 export async function importTenant(client: Client, file: string, newName: string | undefined): Promise<Summary> {
   if (!existsSync(file)) throw new CliError(`there is no file ${file}; name one that \`mother tenant export\` wrote`)
   return inScratch(tmpdir(), async (folder) => {
-    const { summary, blobs } = await unpack(file, folder).catch(() => {
+    const { summary, blobs } = await unpack(file, folder).catch(({ code }: NodeJS.ErrnoException) => {
+      if (code === 'EACCES' || code === 'ENOSPC') {
+        throw new CliError(
+          `cannot unpack ${file} in ${tmpdir()} (${code}); check its permissions, and the room in TMPDIR`,
+        )
+      }
       throw new CliError(`${file} is damaged, or is not an export; write it again with \`mother tenant export\``)
     })
     const params = { name: newName ?? summary.name }

@@ -119,9 +119,11 @@ export function register(program: Command): void {
     'Go back to the release before, or to the one named',
     'mother release rollback --env production',
   )
-    .option('--env <name>', 'the environment', 'base')
-    .action(async (id: string | undefined, options: EnvOption) => {
-      const request = { params: { name: options.env }, body: { release: id } }
+    .option('--env <name>', "the environment (default: mother.yaml's, else base)")
+    .action(async (id: string | undefined, options: Partial<EnvOption>) => {
+      // It undoes a push from this folder, so it must choose the same environment.
+      const name = options.env ?? (await (await import('../project/config.ts')).readConfig('.')).environment ?? 'base'
+      const request = { params: { name }, body: { release: id } }
       printMove(options, await api().call('POST /v1/environments/{name}/rollback', request))
     })
 

@@ -34,8 +34,8 @@ export async function run(text: string, fun: string | undefined, words: string[]
 
 async function preview(target: Target, flags: RunFlags): Promise<number> {
   const { ids, missing } = await api().call('POST /v1/targets/preview', { body: target, retry: true })
-  if (ids.length > 0 || flags.json)
-    print({ json: flags.json || flags.out === 'json' }, ids, () => ids.map((id) => `- ${id}`).join('\n'))
+  const json = flags.json || flags.out === 'json'
+  if (ids.length > 0 || json) print({ json }, ids, () => ids.map((id) => `- ${id}`).join('\n'))
   if (missing.length > 0) note(`Not accepted minions, so a job would count them as unreachable: ${missing.join(', ')}`)
   if (ids.length === 0) note('No minions matched the target.')
   return ids.length > 0 ? EXIT.ok : EXIT.noMatch

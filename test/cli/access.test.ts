@@ -11,7 +11,6 @@ import { spawnCli } from './run/support.ts'
 let mother: Mother
 beforeAll(async () => {
   mother = await startMother()
-  await mother.tenant('strict')
 })
 afterAll(() => mother.stop())
 
@@ -140,7 +139,9 @@ it('leaves no secret behind when an export is interrupted', async () => {
   const { name } = await mother.tenant()
   const dir = join(mother.dir, 'interrupted')
   mkdirSync(dir)
-  const stalled = vi.spyOn(mother.deps.blobs, 'list').mockReturnValue(new Promise(() => {}))
+  const stalled = vi.spyOn(mother.deps.blobs, 'list').mockImplementation(async function* () {
+    yield* await running.code.then(() => [])
+  })
   onTestFinished(() => vi.restoreAllMocks())
   const running = spawnCli(mother, { key: mother.operatorKey }, ['tenant', 'export', name, join(dir, 'out.tar.gz')])
   await expect.poll(() => stalled.mock.calls.length).toBe(1)
@@ -164,8 +165,10 @@ it.each([
   [['saltify', 'roster', '--category', ''], 'cannot be empty'],
   [['audit', 'token'], 'choices are list'],
   [['login', '--ca', 'missing.pem'], 'correct --ca'],
-  [['tenant', 'export', 'strict', 'missing/out.tar.gz'], 'cannot write in'],
-])('refuses %j as usage', async (args, why) => {
+  [['tenant', 'export', 'NAME', 'missing/out.tar.gz'], 'cannot write in'],
+])('refuses %j as usage', async (words, why) => {
+  const { name } = await mother.tenant()
+  const args = words.map((word) => word.replace('NAME', name))
   const env = { XDG_CONFIG_HOME: mother.dir, MOTHER_URL: mother.url, MOTHER_KEY: mother.operatorKey }
   expect(await runCli(args, { env, cwd: mother.dir })).toMatchObject({ code: 64, stderr: expect.stringContaining(why) })
 })

@@ -36,6 +36,19 @@ it('pushes, shows a dry run, and lists, compares, promotes and rolls back', asyn
   })
 })
 
+it('rolls back the environment that mother.yaml names, as a push goes to it, and leaves base alone', async () => {
+  const { api, cli } = await mother.tenant()
+  const cwd = folder({ 'mother.yaml': 'environment: stage\n' })
+  for (const text of ['one', 'two']) {
+    writeTree(cwd, { 'salt/top.sls': text })
+    for (const env of ['base', undefined]) await pushProject(api, cwd, { env })
+  }
+  expect((await cli(['release', 'rollback', '--json'], { cwd })).json()).toMatchObject({
+    environment: 'stage',
+    changed: true,
+  })
+})
+
 it("adds a formula from the service's library, and pushes it from another machine", async () => {
   const { cli } = await mother.tenant()
   const cwd = folder({ 'salt/top.sls': '' })

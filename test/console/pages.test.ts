@@ -196,6 +196,8 @@ it('promotes a release, and sends a delivery again', async () => {
   await dialog.getByLabel('To environment').fill('production')
   await click('Promote', dialog)
   await sees(`production is now on ${release}`)
+  await sees('reads the environment production, and no longer base')
+  await click('Done')
 
   await visit(`/webhooks/${webhook.id}`)
   await page.locator('summary', { hasText: 'key.pending' }).click()

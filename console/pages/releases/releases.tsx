@@ -6,7 +6,7 @@ import { type ItemOf, useList } from '../../api.ts'
 import { Action } from '../../ui/dialog.tsx'
 import { Field, options, plainChoices } from '../../ui/fields.tsx'
 import { Card, Page } from '../../ui/page.tsx'
-import { Empty, Loaded } from '../../ui/states.tsx'
+import { Empty, Loaded, Problem } from '../../ui/states.tsx'
 import { Badge } from '../../ui/status.tsx'
 import { Table } from '../../ui/table.tsx'
 import { counted, When } from '../../ui/text.tsx'
@@ -104,7 +104,16 @@ export function Moves({ release, all }: { release: ReleaseRow; all: ReleaseRow[]
             body: { release: id },
           })
         }
-        done={(move) => `${move.environment} is now on ${id}`}
+        done={({ environment, warnings }) => {
+          const moved = `${environment} is now on ${id}`
+          if (warnings.length === 0) return moved
+          return (
+            <>
+              <p>{moved}.</p>
+              <Problem error={warnings.join('\n')} />
+            </>
+          )
+        }}
       >
         <Destination
           id={id}
