@@ -75,7 +75,8 @@ export async function syncGateway(
   const looked = new Set(wanted)
   const waiting = [...summonses.filter((each) => !looked.has(each)), ...taken.filter((_, at) => waits[at])]
   return {
-    jobs: round.jobs,
+    // They were claimed in parallel. Each minion's own stay oldest first.
+    jobs: taken.flatMap(({ minion }) => round.jobs.filter((job) => job.minion === minion)),
     kill,
     waiting: waiting.map(({ minion }) => minion),
     more: round.more,
