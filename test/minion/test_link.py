@@ -142,6 +142,13 @@ def test_the_spool_is_bounded_and_keeps_the_newest(settings, monkeypatch):
         spool.add_event(settings.state, "big", "x" * 40_000)
 
 
+def test_a_beacon_past_the_limit_does_not_drop_those_that_came_with_it(settings, caplog):
+    beacons = [{"tag": tag, "data": data} for tag, data in [("a", {}), ("big", "x" * 40_000), ("b", {})]]
+    spool.add_events(settings.state, beacons)
+    assert [path.read_text()[8] for path in spool.Spool(settings.state, "events").waiting()] == ["a", "b"]
+    assert "Dropping the event big" in caplog.text
+
+
 def test_back_off_doubles_to_its_cap_with_jitter():
     backoff = Backoff(1, 8)
     delays = [backoff.next() for _ in range(20)]

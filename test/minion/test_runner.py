@@ -1,6 +1,8 @@
 import pytest
 
-from mother_minion.runner import functions, packages
+from mother_minion import disk
+from mother_minion.link.spool import Spool
+from mother_minion.runner import functions, packages, scheduled
 
 
 @pytest.mark.parametrize(
@@ -101,3 +103,13 @@ def test_packages_are_reported_only_when_they_change(settings, service, tmp_path
     reports = [(body["packages"][0]["version"], body["rebootRequired"]) for _, body in service.requests]
     assert reports == [("1.0", False), ("1.1", False), ("1.1", True)]
     assert service.requests[0][1]["packages"][0]["sourceVersion"] == "1:2.0"
+
+
+def test_a_scheduled_return_that_holds_itself_is_kept_as_a_failure_with_the_reason(settings):
+    value = []
+    value.append(value)
+    ret = {"jid": "20260131093000123456", "fun": "test.echo", "return": value, "retcode": 0}
+    scheduled.record({"mother_root": str(settings.root)}, ret, {})
+    [result] = [disk.read_json(path)["result"] for path in Spool(settings.state, "scheduled").waiting()]
+    assert result["retcode"] == 1
+    assert "retcode 0, but its return cannot be stored: the value is nested more than 100 deep" in result["return"]

@@ -46,6 +46,10 @@ def failure(message: str) -> Result:
     return {"retcode": 1, "success": False, "return": message, "out": "nested"}
 
 
+def unstorable(retcode: int, reason: object) -> Result:
+    return failure(f"The job ended with retcode {retcode}, but its return cannot be stored: {reason}")
+
+
 def _boot_id() -> str | None:
     try:
         return Path("/proc/sys/kernel/random/boot_id").read_text()

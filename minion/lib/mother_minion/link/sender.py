@@ -11,7 +11,7 @@ from .. import disk, values
 from ..backoff import Backoff
 from ..client import Client
 from ..errors import MotherError, Outage, Refusal
-from .journal import Job, Journal, Result, failure, reference
+from .journal import Job, Journal, Result, reference, unstorable
 from .spool import Spool
 
 log = logging.getLogger(__name__)
@@ -101,7 +101,7 @@ def _send_result(client: Client, method: str, route: str, about: dict[str, Any],
     refusal = attempt(result)
     if refusal and refusal.code != "run_unknown":
         # The run must still reach an end.
-        refusal = attempt(_unstorable(result, str(refusal)))
+        refusal = attempt(unstorable(result["retcode"], refusal))
     if refusal:
         log.error("Dropping the return of job %s: %s", about["jid"], refusal)
 
@@ -109,11 +109,8 @@ def _send_result(client: Client, method: str, route: str, about: dict[str, Any],
 def _fitted(client: Client, result: Result) -> Result:
     data = values.dumps(result["return"])
     if len(data) > MAX_RETURN_BYTES:
-        return _unstorable(result, f"it has {len(data)} bytes and the limit is {MAX_RETURN_BYTES}; return less")
+        reason = f"it has {len(data)} bytes and the limit is {MAX_RETURN_BYTES}; return less"
+        return unstorable(result["retcode"], reason)
     if len(data) > MAX_INLINE_BYTES:
         return {**{name: value for name, value in result.items() if name != "return"}, "upload": client.upload(data)}
     return result
-
-
-def _unstorable(result: Result, reason: str) -> Result:
-    return failure(f"The job ended with retcode {result['retcode']}, but its return cannot be stored: {reason}")

@@ -6,7 +6,7 @@ import logging
 import os
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, Iterable, Mapping
 
 from .. import disk, values
 from ..errors import MotherError
@@ -40,3 +40,12 @@ def add_event(state: Path, tag: str, data: Any) -> None:
     if size > MAX_EVENT_BYTES:
         raise MotherError(f"the event {tag} has {size} bytes and the limit is {MAX_EVENT_BYTES}; send less data")
     Spool(state, "events").add(event)
+
+
+def add_events(state: Path, events: Iterable[Mapping[str, Any]]) -> None:
+    """For events with nobody to tell of a failure. One past a limit does not take the others with it."""
+    for event in events:
+        try:
+            add_event(state, event["tag"], event["data"])
+        except MotherError as error:
+            log.error("Dropping the event %s: %s", event["tag"], error)

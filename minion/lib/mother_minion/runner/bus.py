@@ -6,7 +6,7 @@ import logging
 from typing import Any
 
 from ..errors import MotherError
-from ..link.spool import add_event
+from ..link.spool import add_events
 from ..settings import Opts, Settings
 from . import salt_api, scheduled
 from .runner import SaltRunner
@@ -29,8 +29,7 @@ def _handle(settings: Settings, opts: Opts, runner: SaltRunner, tag: str, data: 
     elif tag == "module_refresh":
         runner.modules_may_have_changed()
     elif tag == "__beacons_return":
-        for beacon in data["beacons"]:
-            add_event(settings.state, beacon["tag"], beacon["data"])
+        add_events(settings.state, data["beacons"])
     elif tag == "__schedule_return" and data.get("success") is False:
         # Our returner takes the others, but Salt calls no returner after an exception.
         scheduled.record(opts, data, {})

@@ -5,6 +5,8 @@ from __future__ import annotations
 from typing import Any, Mapping
 
 from .. import values
+from ..errors import MotherError
+from ..link.journal import unstorable
 from ..link.spool import Spool
 from ..settings import Opts, Settings
 from . import functions
@@ -16,7 +18,11 @@ def record(opts: Opts, ret: Mapping[str, Any], releases: dict[str, str], notice:
     kwargs = dict(args.pop()) if args and isinstance(args[-1], Mapping) else {}
     kwargs.pop("__kwarg__", None)
     value, retcode = ret.get("return"), int(ret.get("retcode") or 0)
-    result = {"retcode": retcode, "success": not retcode, "return": values.encode(value)}
+    try:
+        result = {"retcode": retcode, "success": not retcode, "return": values.encode(value)}
+    except MotherError as error:
+        result = unstorable(retcode, error)
+        value = result["return"]
     states = functions.summarise(ret["fun"], args, kwargs, value, bool(opts.get("test")))
     if states:
         result.update(states=states, out="highstate")
