@@ -8,6 +8,7 @@ import pytest
 
 from mother_minion.errors import MotherError
 from mother_minion.install import config, versions
+from mother_minion.install.archive import unpack
 from mother_minion.install.versions import Versions
 from mother_minion.settings import Settings
 
@@ -33,14 +34,14 @@ def archive(files):
 def test_a_bad_archive_leaves_nothing(tmp_path, files, checksum, message):
     data, sha256 = archive(files)
     with pytest.raises(MotherError, match=message):
-        Versions(tmp_path).unpack(data, checksum or sha256)
+        unpack(tmp_path, data, checksum or sha256)
     assert list(tmp_path.glob("versions/*")) == []
 
 
 @pytest.mark.parametrize("confirmed", [True, False])
 def test_a_trial_ends_one_way_and_only_the_new_code_can_confirm_it(tmp_path, monkeypatch, confirmed):
     installed = Versions(tmp_path)
-    old, new = (installed.unpack(*archive({"a.py": f"x = {n}"})) for n in (1, 2))
+    old, new = (unpack(tmp_path, *archive({"a.py": f"x = {n}"})) for n in (1, 2))
     installed.switch(old)
     installed.switch(new, trial=True)
     monkeypatch.setattr(versions, "VERSION", new if confirmed else old)

@@ -10,7 +10,7 @@ import threading
 import time
 from typing import Any
 
-from .client import client_for
+from .client import Client
 from .install.versions import TRIAL_SECONDS, Versions
 from .link.journal import Journal
 from .link.link import Link, spawn
@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 def main(opts: Any) -> None:
     settings = Settings.from_opts(opts)
-    client = client_for(settings)
+    client = Client(settings)  # Not `client_for`: jobs would inherit it, with the clock's correction as it is now.
     journal = Journal(settings.state)
     versions = Versions(settings.code)
     gc.freeze()  # As in the loader file, now for what is shared with the zygote.

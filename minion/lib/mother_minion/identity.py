@@ -8,7 +8,6 @@ import json
 from pathlib import Path
 from typing import Any
 
-from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, utils
 
@@ -44,6 +43,8 @@ class Key:
         return hashlib.sha256(der).hexdigest()
 
     def csr(self) -> str:
+        from cryptography import x509  # Large, and an idle minion has no use for it.
+
         # The id is not the subject: it may pass a common name's 64 bytes, and the service does not read it here.
         subject = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "Mother minion")])
         request = x509.CertificateSigningRequestBuilder().subject_name(subject).sign(self._key, hashes.SHA256())

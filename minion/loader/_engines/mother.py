@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import gc
+import importlib
 import sys
 from pathlib import Path
 from typing import Any
@@ -18,10 +19,26 @@ if _LIB not in sys.path:
 
 __opts__: Any
 
+#: What the link or the runner imports and an idle daemon does not. An import writes all over the heap: done before the
+#: fork it costs its size once, and done after it, a copy of much of the daemon.
+_SHARED = (
+    "cryptography.hazmat.primitives.asymmetric.ec",
+    "cryptography.hazmat.primitives.serialization",
+    "salt.client.ssh.client",
+    "salt.cloud",
+    "salt.runner",
+    "salt.runners.state",
+    "salt.state",
+    "salt.wheel",
+)
+
 
 def __virtual__() -> bool:
-    # Salt asks in the daemon, just before the fork, and again after it. In either process the collector would write
-    # to every object, and so copy the memory that they share.
+    """Salt asks in the daemon, just before the fork, and again after it."""
+    for name in _SHARED:
+        with contextlib.suppress(Exception):  # Whatever needs it will say what is wrong.
+            importlib.import_module(name)
+    # In either process the collector would write to every object, and so copy the memory that they share.
     gc.freeze()
     return True
 

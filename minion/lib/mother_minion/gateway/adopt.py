@@ -28,6 +28,7 @@ from ..client import Client
 from ..errors import MotherError, Outage, Refusal
 from ..identity import Identity, Key
 from ..install import config, enrol
+from ..install.archive import unpack
 from ..install.versions import Versions
 from ..settings import Settings
 from . import services
@@ -61,7 +62,7 @@ class Adoption:
         options, settings = self._options, self._settings
         with self._alone():
             versions = Versions(settings.code)
-            versions.switch(versions.unpack(Path(options.archive).read_bytes(), options.sha256))
+            versions.switch(unpack(settings.code, Path(options.archive).read_bytes(), options.sha256))
             if options.ca:
                 disk.write(self._identity.ca_path, Path(options.ca).read_bytes())
             disk.write(self._identity.enrolment_path, enrol.record(options.url, offer))

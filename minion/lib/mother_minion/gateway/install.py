@@ -16,6 +16,7 @@ from .. import disk
 from ..errors import MotherError
 from ..identity import Identity, Key
 from ..install import config, enrol
+from ..install.archive import unpack
 from ..install.versions import Versions
 from ..link import wake
 from ..transport import Transport
@@ -55,7 +56,7 @@ class Installer:
         if options.kind == "ssh":
             self._check_roster()
         versions = Versions(settings.code)
-        version = versions.unpack(Path(options.archive).read_bytes(), options.sha256)
+        version = unpack(settings.code, Path(options.archive).read_bytes(), options.sha256)
         enrolment = self._enrol(token)
         changes = [
             enrolment["changed"],

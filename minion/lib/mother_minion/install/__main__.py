@@ -19,6 +19,7 @@ from ..identity import Identity
 from ..link import wake
 from ..settings import Settings
 from . import config, enrol
+from .archive import unpack
 from .versions import Versions
 
 #: The exit status that tells install.sh to restart nothing.
@@ -48,7 +49,7 @@ class Installer:
         if self.proxy:
             wanted["mother_proxy"] = self.proxy
         versions = Versions(settings.code)
-        version = versions.unpack(Path(options.archive).read_bytes(), options.sha256)
+        version = unpack(settings.code, Path(options.archive).read_bytes(), options.sha256)
 
         starts_over = bool(owner and self.before)
         key_path = settings.pki / "takeover-key.pem" if starts_over else self.identity.key_path

@@ -10,6 +10,7 @@ from ..client import client_for
 from ..errors import MotherError
 from ..link import wake
 from ..settings import Settings
+from .archive import unpack
 from .versions import TRIAL_SECONDS, Versions
 
 
@@ -22,7 +23,7 @@ def upgrade(settings: Settings, sha256: str | None, test: bool) -> dict[str, Any
         outcome = {"old": old, "new": new, "changed": old != new}
         if test or old == new:
             return outcome
-        versions.unpack(response.content, sha256)
+        unpack(settings.code, response.content, sha256)
         # With no engine running, the trial is left to the next one that starts.
         versions.switch(new, trial=True)
         if not wake.nudge(settings.state, wake.RESTART):

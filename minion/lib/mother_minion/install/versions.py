@@ -9,17 +9,11 @@ A trial ends in one step either way: `fallback` is deleted, or it is renamed to 
 
 from __future__ import annotations
 
-import hashlib
-import io
 import os
-import py_compile
 import shutil
-import tarfile
-import tempfile
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from .. import VERSION, disk
-from ..errors import MotherError
 
 TRIAL_SECONDS = 90
 _KEPT = 3
@@ -34,23 +28,6 @@ class Versions:
     @property
     def current(self) -> str | None:
         return _target(self._current)
-
-    def unpack(self, archive: bytes, sha256: str) -> str:
-        if hashlib.sha256(archive).hexdigest() != sha256.lower():
-            raise MotherError(f"the extension's archive does not have the checksum {sha256}; nothing was changed")
-        version = sha256.lower()[:12]
-        folder = self._code / "versions" / version
-        if not folder.is_dir():
-            folder.parent.mkdir(0o755, parents=True, exist_ok=True)
-            draft = Path(tempfile.mkdtemp(dir=folder.parent, prefix="."))
-            try:
-                _extract(archive, draft)
-                draft.chmod(0o755)
-                draft.rename(folder)
-                disk.flush(folder.parent)
-            finally:
-                shutil.rmtree(draft, ignore_errors=True)
-        return version
 
     def switch(self, version: str, trial: bool = False) -> None:
         before = self.current
@@ -96,28 +73,3 @@ def _target(link: Path) -> str | None:
         return os.path.basename(os.readlink(link))
     except OSError:
         return None
-
-
-def _extract(archive: bytes, into: Path) -> None:
-    with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
-        for member in tar:
-            name, content = PurePosixPath(member.name), tar.extractfile(member) if member.isfile() else None
-            if name.is_absolute() or ".." in name.parts:
-                raise MotherError(f"the extension's archive holds the path {name}; nothing was changed")
-            if content is None:
-                continue
-            (into / name).parent.mkdir(0o755, parents=True, exist_ok=True)
-            with open(into / name, "wb", opener=lambda path, flags: os.open(path, flags, 0o644)) as file:
-                file.write(content.read())
-                file.flush()
-                os.fsync(file.fileno())
-            if name.suffix == ".py":
-                _compile(into / name)
-
-
-def _compile(source: Path) -> None:
-    """Finds a syntax error before any switch, and spares the engine the compiler's memory."""
-    try:
-        py_compile.compile(str(source), doraise=True)
-    except py_compile.PyCompileError as error:
-        raise MotherError(f"this Python cannot run the extension, so nothing was changed: {error}") from None

@@ -15,6 +15,7 @@ import salt.exceptions
 import salt.loader
 import salt.minion
 import salt.payload
+import salt.pillar
 import salt.utils.event
 import salt.utils.minion
 
@@ -30,10 +31,11 @@ _PRELOADED = ("test.ping", "cmd.run", "config.get", "saltutil.running", "state.a
 class Minion:
     """Salt's loaders, with grains and pillar."""
 
-    def __init__(self, opts: Any) -> None:
-        opts["pillar"] = {}  # Salt 3008 merges the new pillar over whatever is here.
+    def __init__(self, opts: Any, grains: dict[str, Any], pillar: dict[str, Any]) -> None:
+        opts["grains"], opts["pillar"] = grains, pillar
         opts["state_queue"] = False  # Salt's queue hands a job to the daemon, and its return would bypass Mother.
-        self._minion = salt.minion.SMinion(opts)
+        self._minion = salt.minion.MinionBase(opts)
+        self._minion.gen_modules()
         self.opts = self._minion.opts
 
     def preload(self) -> None:
@@ -121,6 +123,14 @@ def _gathered(parts: list[Any]) -> Any:
     if all(isinstance(part, dict) for part in parts):
         return {key: value for part in parts for key, value in part.items()}
     return parts
+
+
+def grains_and_pillar(opts: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+    """As `SMinion` reads them."""
+    opts["pillar"] = {}  # Salt 3008 merges the new pillar over whatever is here.
+    opts["grains"] = grains = salt.loader.grains(opts)
+    compiler = salt.pillar.get_pillar(opts, grains, opts["id"], opts["saltenv"], pillarenv=opts.get("pillarenv"))
+    return dict(grains), dict(compiler.compile_pillar())
 
 
 def grains_before_install(conf_file: Path, config: dict[str, Any]) -> dict[str, Any]:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import gc
 import logging
+import os
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from .. import disk, grains, values
 from ..content import current
@@ -14,6 +15,7 @@ from ..errors import MotherError
 from ..link import wake
 from ..settings import Settings
 from . import salt_api
+from .aside import aside
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +24,16 @@ def mark_stale(settings: Settings, what: str) -> None:
     """`modules` (with grains) or `pillar` (with both). A file, so that the very next job cannot miss it."""
     disk.write(settings.state / "stale" / what, b"", durable=False)
     wake.nudge(settings.state, wake.REFRESH)
+
+
+class _Facts(NamedTuple):
+    grains: dict[str, Any]
+    grains_digest: str
+    #: As Salt compiled it, with any `ext_pillar` of the user's own.
+    pillar: dict[str, Any]
+    #: As the service gave it.
+    answer: dict[str, Any] | None
+    live: bool
 
 
 class Warm:
@@ -67,28 +79,41 @@ class Warm:
 
     def _load(self, with_pillar: bool) -> None:
         self._marks, self._synced = self._read_marks(), self._read_synced()
-        run = current.begin(Run(self._settings))
-        if not with_pillar and self._pillar is not None:
-            run.assume_pillar(self._pillar)
-        minion = salt_api.Minion(self._opts)
-        if with_pillar or self._pillar is None:
-            self._take_pillar(run)
+        fetch, pid = with_pillar or self._pillar is None, os.getpid()
+        facts = aside(lambda: self._gather(fetch, pid))
+        self._pillar, self.live = facts.answer, facts.live
+        if fetch:
             # Fetching it writes these two.
             self._marks.update({name: self._read_marks()[name] for name in ("saved", "assigned")})
-        lacks_pillar = "_errors" in minion.opts["pillar"]
-        if self._pillar and (lacks_pillar or minion.opts["grains"].get("mother") != self._pillar["mother"]):
-            minion.update(values.decode(self._pillar["pillar"]), self._pillar["mother"])
+        self._begin_run(self._pillar)  # For a module that reads `salt://` as it loads.
+        minion = salt_api.Minion(self._opts, facts.grains, facts.pillar)
         minion.preload()
-        self.minion, self.grains_digest = minion, grains.digest(minion.opts["grains"])
+        self.minion, self.grains_digest = minion, facts.grains_digest
         gc.collect()
 
-    def _take_pillar(self, run: Run) -> None:
+    def _gather(self, fetch: bool, pid: int) -> _Facts:
+        run = self._begin_run(None if fetch else self._pillar)
+        found, pillar = salt_api.grains_and_pillar(self._opts)
+        if found.get("pid") == os.getpid():
+            found["pid"] = pid  # Not that of a fork that is about to end.
+        answer, live = self._take_pillar(run) if fetch else (self._pillar, self.live)
+        if answer and ("_errors" in pillar or found.get("mother") != answer["mother"]):
+            pillar, found["mother"] = values.decode(answer["pillar"]), answer["mother"]
+        return _Facts(found, grains.digest(found), pillar, answer, live)
+
+    def _begin_run(self, answer: dict[str, Any] | None) -> Run:
+        run = current.begin(Run(self._settings))
+        if answer is not None:
+            run.assume_pillar(answer)
+        return run
+
+    def _take_pillar(self, run: Run) -> tuple[dict[str, Any] | None, bool]:
         try:
-            self._pillar, self.live = run.pillar(self._opts.get("pillarenv")), run.notice is None
+            return run.pillar(self._opts.get("pillarenv")), run.notice is None
         except MotherError as error:
             # The old one stays: a pillar that fails to render must not lift a blackout or drop a schedule.
             log.info("Keeping the pillar last fetched: %s", error)
-            self._pillar, self.live = self._pillar or (last_good(self._settings) or {}).get("pillar"), False
+            return self._pillar or (last_good(self._settings) or {}).get("pillar"), False
 
     def _read_marks(self) -> dict[str, Any]:
         state = self._settings.state

@@ -1,0 +1,33 @@
+import os
+import signal
+
+import pytest
+
+from mother_minion.runner.aside import aside
+
+
+def test_work_is_done_in_a_fork_that_is_then_gone():
+    marks = []
+
+    def work():
+        marks.append("here")
+        return os.getpid(), b"x" * 1_000_000
+
+    pid, large = aside(work)
+    assert (marks, len(large)) == ([], 1_000_000)
+    with pytest.raises(ProcessLookupError):
+        os.kill(pid, 0)
+
+
+def test_an_answer_that_does_not_pickle_is_worked_out_here():
+    assert aside(lambda: {"grain": lambda: 7})["grain"]() == 7
+
+
+def test_work_is_done_here_when_its_fork_is_killed():
+    here = os.getpid()
+    assert aside(lambda: "done" if os.getpid() == here else os.kill(os.getpid(), signal.SIGKILL)) == "done"
+
+
+def test_an_error_reaches_the_caller_as_itself():
+    with pytest.raises(KeyError, match="grain"):
+        aside(lambda: {}["grain"])
