@@ -46,15 +46,15 @@ export class Load {
   /** Each caller rests for `pauseMs` between changes. */
   start(callers: number, pauseMs: number): void {
     this.going = true
-    const repeat = async (pause: number, ...changes: (() => Promise<void>)[]): Promise<void> => {
-      for (let turn = 0; this.going; turn++) {
-        await changes[turn % changes.length]?.().catch((error) => this.failed(error))
+    const repeat = async (pause: number, change: () => Promise<void>): Promise<void> => {
+      while (this.going) {
+        await change().catch((error) => this.failed(error))
         await sleep(pause)
       }
     }
     this.callers = [
       ...Array.from({ length: callers }, () => repeat(pauseMs, () => this.job())),
-      repeat(4 * pauseMs, ...[this.nodegroup, this.push, this.passingMinion].map((change) => change.bind(this))),
+      ...[this.nodegroup, this.push, this.passingMinion].map((change) => repeat(12 * pauseMs, change.bind(this))),
     ]
   }
 

@@ -37,7 +37,10 @@ export async function kills(dir: string, times: number): Promise<Outcome> {
   for (let kill = 0; kill < times; kill++) {
     // Minions back off while it is down, and would otherwise sit out most of its lives.
     load.minionsRetry()
+    const pushes = load.ledger.releases.size
     await acknowledged(load, randomInt(4, 16))
+    // A push takes several requests, and would seldom fit in so short a life.
+    if (kill % 2) await until('a push is acknowledged', () => load.ledger.releases.size > pushes, 120)
     await sleep(randomInt(300))
     await up.kill()
     await up.mustStart()
