@@ -69,3 +69,8 @@ export function filled(text: string): string {
   if (!text.trim()) throw new InvalidArgumentError('It cannot be empty.')
   return text
 }
+
+export function filledList(text: string, before?: string[]): string[] {
+  if (list(text).length === 0) throw new InvalidArgumentError('It cannot be empty.')
+  return list(text, before)
+}

@@ -3,7 +3,7 @@ import type { Scope } from '../../shared/keys/schemas.ts'
 import { command, type JsonOption } from '../command.ts'
 import { api } from '../connection.ts'
 import { CliError } from '../errors.ts'
-import { duration, list } from '../parsers.ts'
+import { duration, filledList } from '../parsers.ts'
 import { print, table, when } from '../print.ts'
 
 export interface ScopeOptions extends JsonOption {
@@ -15,8 +15,8 @@ export interface ScopeOptions extends JsonOption {
 export function withScope(on: Command): Command {
   return on
     .addOption(new Option('--role <role>', 'what it may do').choices(['read', 'run', 'admin']).default('read'))
-    .option('--category <names>', 'only minions of these categories', list)
-    .option('--function <globs>', 'only these functions', list)
+    .option('--category <names>', 'only minions of these categories', filledList)
+    .option('--function <globs>', 'only these functions', filledList)
 }
 
 export const scopeIn = (options: ScopeOptions): Scope => ({

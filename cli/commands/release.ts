@@ -7,6 +7,7 @@ import { api } from '../connection.ts'
 import { CliError } from '../errors.ts'
 import { wholeNumber } from '../parsers.ts'
 import { note, print, table, when } from '../print.ts'
+import type { Config } from '../project/config.ts'
 import { changeLines, filesText } from '../project/report.ts'
 import { confirm } from '../prompt.ts'
 
@@ -18,6 +19,14 @@ async function releaseOf(client: Client, text: string): Promise<string> {
   const row = rows.find(({ id }) => id === text) ?? rows.find((each) => each.current && each.environment === text)
   if (!row) throw new CliError(`${text} is neither a release nor an environment; see \`mother release list\``)
   return row.id
+}
+
+/** The settings of the project in this folder, if the key is its tenant's. */
+async function projectHere(client: Client): Promise<Config> {
+  const { readConfig, requireTenant } = await import('../project/config.ts')
+  const config = await readConfig('.')
+  await requireTenant(client, config)
+  return config
 }
 
 function printMove(options: JsonOption, move: Move): void {
@@ -107,6 +116,7 @@ export function register(program: Command): void {
     .requiredOption('--to <name>', 'the environment to move')
     .action(async (text: string, options: JsonOption & { to: string }) => {
       const client = api()
+      await projectHere(client)
       const request = { params: { name: options.to }, body: { release: await releaseOf(client, text) }, retry: true }
       const move = await client.call('POST /v1/environments/{name}/promote', request)
       for (const warning of move.warnings) note(`warning: ${warning}`)
@@ -121,10 +131,11 @@ export function register(program: Command): void {
   )
     .option('--env <name>', "the environment (default: mother.yaml's, else base)")
     .action(async (id: string | undefined, options: Partial<EnvOption>) => {
+      const client = api()
       // It undoes a push from this folder, so it must choose the same environment.
-      const name = options.env ?? (await (await import('../project/config.ts')).readConfig('.')).environment ?? 'base'
-      const request = { params: { name }, body: { release: id } }
-      printMove(options, await api().call('POST /v1/environments/{name}/rollback', request))
+      const { environment = 'base' } = await projectHere(client)
+      const request = { params: { name: options.env ?? environment }, body: { release: id } }
+      printMove(options, await client.call('POST /v1/environments/{name}/rollback', request))
     })
 
   command(
@@ -138,11 +149,13 @@ export function register(program: Command): void {
     .option('-y, --yes', 'do not ask')
     .action(async (options: EnvOption & { keep: number; yes?: boolean }) => {
       const { env: name, keep } = options
+      const client = api()
+      await projectHere(client)
       await confirm(
         keep ? `Forget all but ${keep} of the releases of ${name}?` : `Remove ${name} and its releases?`,
         options,
       )
-      const result = await api().call('POST /v1/environments/{name}/prune', { params: { name }, body: { keep } })
+      const result = await client.call('POST /v1/environments/{name}/prune', { params: { name }, body: { keep } })
       print(options, result, () => `Forgot ${result.forgotten.length} of the releases of ${name}.`)
     })
 }

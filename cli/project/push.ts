@@ -4,6 +4,7 @@ import { TREES, totalSize } from '../../shared/files/manifest.ts'
 import { checkPillarSources } from '../../shared/files/pillar-check.ts'
 import { releaseMessage } from '../../shared/files/schemas.ts'
 import { quotedPath } from '../../shared/files/validate.ts'
+import { requireTenant } from './config.ts'
 import { badProject } from './disk.ts'
 import { writeLock } from './formulas/lock.ts'
 import { serviceLibrary } from './library.ts'
@@ -29,16 +30,6 @@ export interface PushReport {
   /** What was uploaded, or would be. */
   uploaded: { files: number; bytes: number }
   warnings: string[]
-}
-
-/** Someone who works in several tenants must not give one client's site to another's servers. */
-async function requireTenant(client: Client, { config }: Project): Promise<void> {
-  if (!config.tenant) return
-  const { tenant } = await client.call('GET /v1/me')
-  if (tenant === config.tenant) return
-  throw badProject(
-    `${config.file} is for tenant ${config.tenant}, and the key is ${tenant}'s; run \`mother login --tenant ${config.tenant}\``,
-  )
 }
 
 /** States that lose their pillar fall back on their defaults, as root. A mistyped folder must not cause that. */
@@ -78,7 +69,7 @@ export async function pushProject(client: Client, dir: string, options: PushOpti
       .slice(0, releaseMessage.maxLength ?? 0) || undefined
   const project = await openProject(dir, options)
   const { environment, layout } = project
-  await requireTenant(client, project)
+  await requireTenant(client, project.config)
   const read = await readProject(project, serviceLibrary(client))
   // The service checks again, and knows the nodegroups; this spares an upload, and serves a dry run.
   let warnings = await checkPillarSources(await readFiles({ manifest: read.manifests.pillar, contents: read.contents }))

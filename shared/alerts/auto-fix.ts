@@ -6,7 +6,7 @@ import { sha256 } from '../hash.ts'
 import { type Job, jobKey } from '../jobs/job.ts'
 import { currentCaller } from '../keys/authenticate.ts'
 import type { Caller } from '../keys/scope.ts'
-import { tenantOf } from '../platform/layout.ts'
+import { ownerOf } from '../platform/layout.ts'
 import { nudge, type Task } from '../platform/tasks.ts'
 import { exists, type Tenant, tenantKey } from '../tenants/tenant.ts'
 import { DAY, HOUR, MINUTE, SECOND } from '../time.ts'
@@ -39,7 +39,7 @@ export const autoFixTask: Task<AutoFix> = async (deps, found) => {
 }
 
 async function advance(deps: Deps, { category, running, ...key }: AutoFix): Promise<Step> {
-  const [id, now] = [tenantOf(key) ?? '', deps.now()]
+  const [id, now] = [ownerOf(key), deps.now()]
   const soon = now + deps.settings.sweepSeconds * SECOND
   const job = running && (await deps.table.get<Job>(jobKey(id, running.jid)))
   if (job?.verdict === 'running') return { running, at: soon }

@@ -9,7 +9,7 @@ import { type Conformity, conformityKey } from '../minions/conformity.ts'
 import { type Minion, minionKey, type Seen, seenKey } from '../minions/minion.ts'
 import { checkInFor } from '../minions/presence.ts'
 import { upSince } from '../platform/deployment.ts'
-import { tenantOf } from '../platform/layout.ts'
+import { ownerOf } from '../platform/layout.ts'
 import { exists, type Tenant, tenantKey } from '../tenants/tenant.ts'
 import { DAY, HOUR, iso, MINUTE, SECOND } from '../time.ts'
 import { digestOf, fingerprintOf } from './digest.ts'
@@ -41,7 +41,7 @@ const minute = (time: number): string => `${iso(time).slice(0, 16).replace('T', 
 
 /** The watch as it should now be, or nothing if it is no longer needed. */
 export async function look(deps: Deps, watch: Watch): Promise<Watch | undefined> {
-  const [id, now] = [tenantOf(watch) ?? '', deps.now()]
+  const [id, now] = [ownerOf(watch), deps.now()]
   const keys = [tenantKey(id), minionKey(id, watch.sk), seenKey(id, watch.sk), conformityKey(id, watch.sk)]
   const [tenant, minion, seen, conformity] = (await deps.table.getMany(keys)) as [Tenant?, Minion?, Seen?, Conformity?]
   if (!exists(tenant)) return undefined

@@ -1,7 +1,7 @@
 /** What happens often, and only sometimes bears on a minion's alerts. */
 import type { Deps } from '../deps.ts'
 import type { Minion, Seen } from '../minions/minion.ts'
-import { tenantOf } from '../platform/layout.ts'
+import { ownerOf } from '../platform/layout.ts'
 import type { Kind } from './schemas.ts'
 import { endsSilence } from './staleness.ts'
 import { lookAgain, type Watch, watchKey } from './watch.ts'
@@ -13,7 +13,7 @@ export async function noteContact(deps: Deps, minion: Minion, seen: Seen | undef
   const now = deps.now()
   const retimed = checkIn !== undefined && (seen?.checkIn ?? checkIn) !== checkIn
   if (!retimed && !endsSilence(seen, minion.enrolledAt, now)) return
-  await lookAgain(deps, tenantOf(minion) ?? '', minion.id, { contactAt: now })
+  await lookAgain(deps, ownerOf(minion), minion.id, { contactAt: now })
 }
 
 /** A good highstate costs one read, unless it ends an alert or a look is under way. */

@@ -3,7 +3,7 @@ import { listRules } from '../advisories/rules.ts'
 import { inParallel } from '../batches.ts'
 import { listCategories, UNCATEGORISED } from '../categories/categories.ts'
 import type { Minion } from '../minions/minion.ts'
-import { shardsOf, tenantOf } from '../platform/layout.ts'
+import { ownerOf, shardsOf } from '../platform/layout.ts'
 import { nudge, type Task } from '../platform/tasks.ts'
 import { digestOf, fingerprintOf } from './digest.ts'
 import type { Review } from './review-request.ts'
@@ -13,7 +13,7 @@ import { lookAgain, type Watch, watchKey } from './watch.ts'
 const STEP = 200
 
 export const reviewTask: Task<Review> = async (deps, review) => {
-  const tenant = tenantOf(review) ?? ''
+  const tenant = ownerOf(review)
   const [page, rules, categories] = await Promise.all([
     deps.table.page<Minion>(shardsOf(tenant, 'minions'), { after: review.after, limit: STEP }),
     listRules(deps, tenant),

@@ -1,7 +1,7 @@
 import type { Deps } from '../deps.ts'
 import { emit } from '../events/feed.ts'
 import { notify } from '../events/notices.ts'
-import { tenantOf } from '../platform/layout.ts'
+import { ownerOf } from '../platform/layout.ts'
 import { nudge, type Task } from '../platform/tasks.ts'
 import { SECOND } from '../time.ts'
 import { wantAutoFix } from './auto-fix-request.ts'
@@ -18,7 +18,7 @@ const PUBLISH_WITHIN = 3 * SECOND
 export const watchTask: Task<Watch> = async (deps, start) => {
   let watch: Watch | undefined = start
   for (let round = 0; watch && round < MAX_ROUNDS; round++) {
-    for (const alert of watch.alerts) if (alert.unlisted) await publish(deps, tenantOf(watch) ?? '', alert)
+    for (const alert of watch.alerts) if (alert.unlisted) await publish(deps, ownerOf(watch), alert)
 
     const next = await look(deps, afterPublishing(watch))
     if (!next && (await deps.table.remove(watch))) return

@@ -2,7 +2,7 @@ import type { Deps } from '../deps.ts'
 import { randomId } from '../hash.ts'
 import type { Minion } from '../minions/minion.ts'
 import type { Item } from '../platform/items.ts'
-import { itemKey, shardsOf, tenantOf } from '../platform/layout.ts'
+import { itemKey, ownerOf, shardsOf } from '../platform/layout.ts'
 import { nudge, type Task } from '../platform/tasks.ts'
 import { exists, type Tenant, tenantKey } from '../tenants/tenant.ts'
 import { SECOND } from '../time.ts'
@@ -33,7 +33,7 @@ export async function changingRules<T>(deps: Deps, tenant: Tenant, change: () =>
 }
 
 export const rulesTask: Task<Pass> = async (deps, pass) => {
-  const tenant = await deps.table.get<Tenant>(tenantKey(tenantOf(pass) ?? ''))
+  const tenant = await deps.table.get<Tenant>(tenantKey(ownerOf(pass)))
   await (exists(tenant) ? step(deps, tenant, pass) : deps.table.remove(pass))
 }
 

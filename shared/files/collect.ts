@@ -1,6 +1,6 @@
 import { inParallel } from '../batches.ts'
 import type { Deps } from '../deps.ts'
-import { partitionKey, tenantOf } from '../platform/layout.ts'
+import { ownerOf, partitionKey } from '../platform/layout.ts'
 import type { Task } from '../platform/tasks.ts'
 import { chargeBytes } from '../tenants/quotas.ts'
 import { exists, type Tenant, tenantKey } from '../tenants/tenant.ts'
@@ -50,7 +50,7 @@ async function sweep(deps: Deps, tenant: Tenant, id: string): Promise<void> {
 
 /** Collects a release that no environment remembers and no run or push may still be using. */
 export const collectRelease: Task<Release> = async (deps, release) => {
-  const tenant = await deps.table.get<Tenant>(tenantKey(tenantOf(release) ?? ''))
+  const tenant = await deps.table.get<Tenant>(tenantKey(ownerOf(release)))
   const later = (at: number) => deps.table.replace<Release>({ ...release, due: { task: COLLECT_TASK, at } })
   // A tenant's deletion removes everything, this item too.
   if (!exists(tenant)) return void (await deps.table.replace<Release>({ ...release, due: undefined }))

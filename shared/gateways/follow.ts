@@ -5,7 +5,7 @@ import type { Deps } from '../deps.ts'
 import { emit } from '../events/feed.ts'
 import { givePlaceBack } from '../minions/headcount.ts'
 import { isKnown, type Minion, minionKey } from '../minions/minion.ts'
-import { tenantOf } from '../platform/layout.ts'
+import { ownerOf } from '../platform/layout.ts'
 import { nudge } from '../platform/tasks.ts'
 import { isRoutedBy, listingKey, listingsOf } from './gateway.ts'
 
@@ -39,7 +39,7 @@ export async function dropRoute(deps: Deps, tenant: string, gateway: string, id:
 
 /** Brings the minions under this id in line with what it now is: moved, deleted, or no gateway. False if some are left. */
 export async function followGateway(deps: Deps, gateway: Minion): Promise<boolean> {
-  const tenant = tenantOf(gateway) ?? ''
+  const tenant = ownerOf(gateway)
   const ids = (await listingsOf(deps, tenant, gateway.id)).map(({ id }) => id)
   const minions = await deps.table.getMany<Minion>(ids.map((id) => minionKey(tenant, id)))
   const steps = ids.flatMap((id, at) => {
@@ -61,5 +61,5 @@ async function move(deps: Deps, gateway: Minion, minion: Minion): Promise<void> 
   await deps.table.mutate<Minion>(minion, (fresh) =>
     isRoutedBy(gateway, fresh) && fresh.via?.gateways.length === 1 ? { ...fresh, ...placedBy(gateway) } : undefined,
   )
-  await lookAgain(deps, tenantOf(minion) ?? '', minion.id)
+  await lookAgain(deps, ownerOf(minion), minion.id)
 }

@@ -8,12 +8,17 @@ import type { MinionCaller } from '../minions/minion.ts'
 import { blobKey } from '../platform/layout.ts'
 import type { SignedRequest } from '../platform/ports.ts'
 import { Sha256 } from '../schemas.ts'
-import { counterKey, windowOf } from '../tenants/quotas.ts'
+import { limitRate } from '../tenants/rates.ts'
 import { HOUR } from '../time.ts'
 import type { StoredReturn } from './job.ts'
 
 const MAX_RETURN_BYTES = 100 * 2 ** 20
-const UPLOAD_BYTES_PER_HOUR = 2 * 2 ** 30
+const UPLOAD_RATE = {
+  limit: 2 * 2 ** 30,
+  per: HOUR,
+  code: 'upload_rate',
+  rule: 'a minion may upload 2 GB of returns an hour',
+}
 /** Past this, a blob is cheaper than write units, and judging a job stays one read unit a run. */
 const INLINE_BYTES = 3000
 
@@ -35,16 +40,7 @@ export async function signReturnUpload(
   { tenant, minion }: MinionCaller,
   upload: Upload,
 ): Promise<SignedRequest> {
-  const { name, expiresAt, retryAfter } = windowOf(deps, HOUR)
-  const counter = counterKey(tenant.id, `uploads:${name}:${minion.id}`)
-  if ((await deps.table.add(counter, upload.size, { limit: UPLOAD_BYTES_PER_HOUR, expiresAt })) === undefined) {
-    throw new MotherError(
-      429,
-      'upload_rate',
-      `a minion may upload ${UPLOAD_BYTES_PER_HOUR / 2 ** 30} GB of returns an hour; wait ${retryAfter} s`,
-      { retryAfter },
-    )
-  }
+  await limitRate(deps, tenant.id, `uploads:${minion.id}`, UPLOAD_RATE, upload.size)
   return deps.blobs.signUpload(blobKey(tenant.id, 'returns', blobName(minion.id, upload.sha256)), upload)
 }
 

@@ -6,6 +6,7 @@ import { sha256 } from '../hash.ts'
 import type { Item } from '../platform/items.ts'
 import { itemKey, partitionKey } from '../platform/layout.ts'
 import type { Page } from '../platform/table.ts'
+import { limitKey } from '../tenants/rates.ts'
 import { exists, requireActive, type Tenant, tenantKey } from '../tenants/tenant.ts'
 import { DAY, iso } from '../time.ts'
 import { mint, parseCredential, proves } from './credential.ts'
@@ -68,6 +69,7 @@ export async function createToken(
   }
   const tenant = caller.tenant.id
   await requireCategories(deps, tenant, options.category ? [options.category] : [])
+  await limitKey(deps, caller, 'tokens')
 
   const { id, hash, text } = mint('token', tenant)
   const now = deps.now()

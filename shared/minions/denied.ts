@@ -5,9 +5,18 @@ import { emit } from '../events/feed.ts'
 import { notify } from '../events/notices.ts'
 import type { ItemKey } from '../platform/items.ts'
 import { itemKey } from '../platform/layout.ts'
+import { limitRate } from '../tenants/rates.ts'
 import type { Tenant } from '../tenants/tenant.ts'
-import { DAY } from '../time.ts'
+import { DAY, HOUR } from '../time.ts'
 import type { Minion } from './minion.ts'
+
+/** Each is audited and sent to webhooks, which a stolen token must not flood. */
+const DENIAL_RATE = {
+  limit: 100,
+  per: HOUR,
+  code: 'denial_rate',
+  rule: 'this id is taken, and a token may be denied 100 keys an hour',
+}
 
 export const deniedKey = (tenant: string, id: string): ItemKey => itemKey(tenant, 'denied', id)
 
@@ -16,6 +25,7 @@ export async function deny(deps: Deps, tenant: Tenant, candidate: Minion): Promi
   const { id, fingerprint, category = null, contact = null } = candidate
   const key = deniedKey(tenant.id, id)
   if ((await deps.table.get<Minion>(key))?.fingerprint !== fingerprint) {
+    await limitRate(deps, tenant.id, `denials:${candidate.admittedBy.token}`, DENIAL_RATE)
     await audit(deps, minionActor(tenant, id), 'key.deny', id, { token: candidate.admittedBy.token, fingerprint })
     await notify(deps, tenant.id, {
       id: `${id} ${fingerprint}`,

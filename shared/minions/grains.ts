@@ -3,7 +3,7 @@ import type { Deps } from '../deps.ts'
 import { MotherError } from '../errors.ts'
 import { sha256 } from '../hash.ts'
 import type { Item, ItemKey } from '../platform/items.ts'
-import { itemKey, tenantOf } from '../platform/layout.ts'
+import { itemKey, ownerOf } from '../platform/layout.ts'
 import type { Tenant } from '../tenants/tenant.ts'
 import { isKnown, type Minion, motherGrain } from './minion.ts'
 
@@ -71,7 +71,7 @@ export async function reportGrains(
 
 /** Deletes the grains under this minion's id, unless a machine that has taken the id since reported them. */
 export async function forgetGrains(deps: Deps, minion: Minion): Promise<void> {
-  const item = await deps.table.get<ReportedGrains>(grainsKey(tenantOf(minion) ?? '', minion.id))
+  const item = await deps.table.get<ReportedGrains>(grainsKey(ownerOf(minion), minion.id))
   if (!item) return
   const holder = await deps.table.get<Minion>(minion)
   const successor = isKnown(holder) && holder.enrolledAt !== minion.enrolledAt

@@ -1,6 +1,6 @@
 import type { Deps } from '../deps.ts'
 import type { Item } from '../platform/items.ts'
-import { shardsOf, tenantOf } from '../platform/layout.ts'
+import { ownerOf, shardsOf } from '../platform/layout.ts'
 import type { Task } from '../platform/tasks.ts'
 import { counterKey, overQuota, quotasOf } from '../tenants/quotas.ts'
 import type { Tenant } from '../tenants/tenant.ts'
@@ -28,5 +28,5 @@ export async function recount(deps: Deps, tenant: string): Promise<void> {
 
 export const recountTask: Task<Item> = async (deps, item) => {
   // Removing first keeps two workers from both correcting the count.
-  if (await deps.table.remove(item)) await recount(deps, tenantOf(item) ?? '')
+  if (await deps.table.remove(item)) await recount(deps, ownerOf(item))
 }

@@ -8,7 +8,7 @@ import { endUse } from '../keys/tokens.ts'
 import { forgetPillar } from '../pillar/compiled.ts'
 import { upSince } from '../platform/deployment.ts'
 import type { Due } from '../platform/items.ts'
-import { itemKey, tenantOf } from '../platform/layout.ts'
+import { itemKey, ownerOf } from '../platform/layout.ts'
 import { nudge, type Task } from '../platform/tasks.ts'
 import { limitRate } from '../tenants/rates.ts'
 import { type Tenant, tenantKey } from '../tenants/tenant.ts'
@@ -33,8 +33,6 @@ const ROTATION_RATE = {
 
 export const dueNow = (deps: Deps): Due => ({ task: 'minion', at: deps.now() })
 
-const owner = (minion: Minion): string => tenantOf(minion) ?? ''
-
 /** The next record of an id, which takes on the duty to revoke the one before. */
 export function succeed(before: Minion, after: Minion): Minion {
   return { ...after, rev: before.rev, brokerId: undefined, retired: [...(before.retired ?? []), before.thing] }
@@ -42,7 +40,7 @@ export function succeed(before: Minion, after: Minion): Minion {
 
 /** The same minion, with its IoT identity to be revoked. */
 export function withNewThing(deps: Deps, minion: Minion): Minion {
-  return succeed(minion, { ...minion, thing: newThingName(deps, owner(minion)), due: dueNow(deps) })
+  return succeed(minion, { ...minion, thing: newThingName(deps, ownerOf(minion)), due: dueNow(deps) })
 }
 
 /** A newcomer under a deleted gateway's id would inherit the minions that are still to be removed. */
@@ -53,21 +51,21 @@ export function refuseWhileLeaving(holder: Minion | undefined): void {
 }
 
 export function closeUse(deps: Deps, minion: Minion): Promise<void> {
-  return endUse(deps, owner(minion), minion.admittedBy.token, minion.admittedBy.use, 'close')
+  return endUse(deps, ownerOf(minion), minion.admittedBy.token, minion.admittedBy.use, 'close')
 }
 
 export async function forgetMinion(deps: Deps, minion: Minion): Promise<void> {
   await forgetGrains(deps, minion)
   await forgetPackages(deps, minion)
-  await forgetPillar(deps, owner(minion), minion.id)
-  await deps.table.deleteMany(MACHINE_DATA.map((partition) => itemKey(owner(minion), partition, minion.id)))
+  await forgetPillar(deps, ownerOf(minion), minion.id)
+  await deps.table.deleteMany(MACHINE_DATA.map((partition) => itemKey(ownerOf(minion), partition, minion.id)))
 }
 
 /** They are reported only daily, so a slow clean-up must not take those of a machine that has the id by now. */
 async function forgetPackages(deps: Deps, minion: Minion): Promise<void> {
-  const packages = await deps.table.get(packagesKey(owner(minion), minion.id))
+  const packages = await deps.table.get(packagesKey(ownerOf(minion), minion.id))
   if (!packages) return
-  const holder = await deps.table.get<Minion>(minionKey(owner(minion), minion.id))
+  const holder = await deps.table.get<Minion>(minionKey(ownerOf(minion), minion.id))
   if (!isKnown(holder) || holder.enrolledAt === minion.enrolledAt) await deps.table.remove(packages)
 }
 
@@ -79,7 +77,7 @@ export async function removeMinion(deps: Deps, minion: Minion): Promise<boolean>
     removed = isKnown(fresh) && fresh.enrolledAt === minion.enrolledAt
     return removed && fresh ? { ...withNewThing(deps, fresh), status: 'deleted' } : undefined
   })
-  if (removed) await Promise.all([givePlaceBack(deps, owner(minion)), nudge(deps, after)])
+  if (removed) await Promise.all([givePlaceBack(deps, ownerOf(minion)), nudge(deps, after)])
   return removed
 }
 
@@ -108,7 +106,7 @@ export async function rotateKey(
 
 /** Brings IoT in line with the minion's record, and removes an ephemeral minion that has stayed away. */
 export const minionTask: Task<Minion> = async (deps, minion) => {
-  const tenant = owner(minion)
+  const tenant = ownerOf(minion)
   await announceEnrolment(deps, minion)
   await lookAgain(deps, tenant, minion.id)
   const retired = await deps.table.getMany<Thing>((minion.retired ?? []).map((name) => thingKey(tenant, name)))
@@ -144,10 +142,10 @@ export const minionTask: Task<Minion> = async (deps, minion) => {
 /** Time in which the service was down, or the tenant suspended, does not count as time away. */
 async function removalTime(deps: Deps, minion: Minion): Promise<number | undefined> {
   if (minion.ephemeral === undefined || minion.status === 'rejected') return undefined
-  const [seen, tenant] = (await deps.table.getMany([seenKey(owner(minion), minion.id), tenantKey(owner(minion))])) as [
-    Seen?,
-    Tenant?,
-  ]
+  const [seen, tenant] = (await deps.table.getMany([
+    seenKey(ownerOf(minion), minion.id),
+    tenantKey(ownerOf(minion)),
+  ])) as [Seen?, Tenant?]
   const reachableSince = tenant?.status === 'active' ? Math.max(await upSince(deps), tenant.resumedAt ?? 0) : deps.now()
   return Math.max(seen?.lastSeen ?? 0, minion.enrolledAt, reachableSince) + minion.ephemeral * SECOND
 }

@@ -1,7 +1,7 @@
 import type { Deps } from '../deps.ts'
 import { randomId } from '../hash.ts'
 import type { Item, ItemKey } from '../platform/items.ts'
-import { itemKey, tenantOf, thingName } from '../platform/layout.ts'
+import { itemKey, ownerOf, thingName } from '../platform/layout.ts'
 import type { Certificate } from '../platform/ports.ts'
 import type { Task } from '../platform/tasks.ts'
 import { MINUTE } from '../time.ts'
@@ -42,7 +42,7 @@ export async function provideThing(deps: Deps, tenant: string, minion: Minion): 
 /** Looks at the minion both before and after attaching, so a revocation in between leaves no live certificate. */
 async function settleThing(deps: Deps, thing: Thing): Promise<boolean> {
   const wanted = async (): Promise<boolean> => {
-    const minion = await deps.table.get<Minion>(minionKey(tenantOf(thing) ?? '', thing.minion))
+    const minion = await deps.table.get<Minion>(minionKey(ownerOf(thing), thing.minion))
     return minion?.status === 'accepted' && minion.thing === thing.name
   }
   if (await wanted()) {

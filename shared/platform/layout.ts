@@ -97,6 +97,13 @@ export function tenantOf({ pk }: ItemKey): string | undefined {
   return pk.startsWith('t#') ? pk.split('#')[1] : undefined
 }
 
+/** The tenant of an item that must have one. */
+export function ownerOf(key: ItemKey): string {
+  const tenant = tenantOf(key)
+  if (tenant === undefined) throw new Error(`${key.pk} is no tenant's partition`)
+  return tenant
+}
+
 /** An item of the deployment itself, such as the index of tenants' names. */
 export function systemKey(partition: string, ...parts: [string, ...string[]]): ItemKey {
   return { pk: systemPartition(partition), sk: parts.map((part) => checked(part, '#')).join('#') }

@@ -177,8 +177,8 @@ export class Table {
   }
 
   /** Not atomic. Keys must be distinct. */
-  putMany<T extends Item>(items: T[]): Promise<void> {
-    return this.writeMany(items.map((item) => ({ PutRequest: { Item: encodeItem({ ...item, rev: randomId() }) } })))
+  async putMany<T extends Item>(items: T[]): Promise<void> {
+    await this.writeMany(items.map((item) => ({ PutRequest: { Item: encodeItem({ ...item, rev: randomId() }) } })))
   }
 
   async delete(key: ItemKey): Promise<void> {

@@ -24,7 +24,11 @@ export async function limitRate(deps: Deps, tenant: string, counter: string, rat
 }
 
 /** For what leaves an item behind and is no job, which has its own quota. */
-export function limitKey(deps: Deps, { tenant, key }: Caller, what: 'logins' | 'hooks' | 'async calls'): Promise<void> {
+export function limitKey(
+  deps: Deps,
+  { tenant, key }: Caller,
+  what: 'logins' | 'tokens' | 'hooks' | 'async calls',
+): Promise<void> {
   const rule = `a key may make ${PER_KEY} ${what} a minute`
   return limitRate(deps, tenant.id, `${what}:${key.id}`, { limit: PER_KEY, per: MINUTE, code: 'rate', rule })
 }

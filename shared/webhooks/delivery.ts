@@ -1,7 +1,7 @@
 import type { Deps } from '../deps.ts'
 import type { Notice } from '../events/notices.ts'
 import type { Item, ItemKey } from '../platform/items.ts'
-import { itemKey, tenantOf } from '../platform/layout.ts'
+import { itemKey, ownerOf } from '../platform/layout.ts'
 import { nudge } from '../platform/tasks.ts'
 import { DAY, iso, MINUTE, sortable } from '../time.ts'
 import type { DeliveryView } from './schemas.ts'
@@ -64,7 +64,7 @@ export async function wakeSender(deps: Deps, tenant: string, webhook: string): P
 
 export async function joinLine(deps: Deps, delivery: Delivery): Promise<void> {
   const { webhook, id, expiresAt } = delivery
-  const tenant = tenantOf(delivery) ?? ''
+  const tenant = ownerOf(delivery)
   await deps.table.put<Place>({ ...itemKey(tenant, 'deliveries', webhook, 'line', id), id, expiresAt })
   await wakeSender(deps, tenant, webhook)
 }

@@ -1,7 +1,7 @@
 import { audit, service } from '../audit/audit.ts'
 import type { Deps } from '../deps.ts'
 import { MotherError } from '../errors.ts'
-import { tenantOf } from '../platform/layout.ts'
+import { ownerOf } from '../platform/layout.ts'
 import { callOut } from '../platform/outbound.ts'
 import { DAY, iso, SECOND } from '../time.ts'
 import type { Attempt, Delivery } from './delivery.ts'
@@ -66,7 +66,7 @@ export async function send(deps: Deps, webhook: Webhook, { id, type, at: time, d
   if (outcome.status === 410) {
     const disabledBecause = 'the receiver answered 410 Gone'
     if (!webhook.disabledBecause && (await deps.table.replace({ ...webhook, disabledBecause }))) {
-      await audit(deps, service({ id: tenantOf(webhook) ?? '' }), 'webhook.disable', webhook.id, { disabledBecause })
+      await audit(deps, service({ id: ownerOf(webhook) }), 'webhook.disable', webhook.id, { disabledBecause })
     }
   }
   return outcome

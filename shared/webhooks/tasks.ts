@@ -4,7 +4,7 @@ import type { Deps } from '../deps.ts'
 import type { Notice } from '../events/notices.ts'
 import { sha256 } from '../hash.ts'
 import type { Due } from '../platform/items.ts'
-import { itemsUnder, tenantOf } from '../platform/layout.ts'
+import { itemsUnder, ownerOf } from '../platform/layout.ts'
 import { nudge, type Task } from '../platform/tasks.ts'
 import { globMatcher } from '../salt/glob.ts'
 import { type Tenant, tenantKey } from '../tenants/tenant.ts'
@@ -30,7 +30,7 @@ const MAX_ATTEMPTS_KEPT = 30
 export const inLine = (deps: Deps): Due => ({ task: 'delivery', at: deps.now() + IN_LINE })
 
 export const noticeTask: Task<Notice> = async (deps, notice) => {
-  const tenant = tenantOf(notice) ?? ''
+  const tenant = ownerOf(notice)
   const wants = ({ id, events, disabledBecause }: Webhook): boolean =>
     !disabledBecause &&
     (notice.webhooks?.includes(id) ?? true) &&
@@ -56,7 +56,7 @@ export const deliveryTask: Task<Delivery> = async (deps, delivery) => {
 export const senderTask: Task<Sender> = async (deps, found) => {
   const sender = await deps.table.replace({ ...found, due: { task: 'sender', at: deps.now() + 2 * TIMEOUT } })
   if (!sender) return
-  const tenant = tenantOf(sender) ?? ''
+  const tenant = ownerOf(sender)
   const { pk, prefix } = itemsUnder(tenant, 'deliveries', sender.webhook, 'line')
   const [webhook, line] = await Promise.all([
     deps.table.get<Webhook>(webhookKey(tenant, sender.webhook)),

@@ -163,6 +163,7 @@ it("gives a minion's grain no control over the terminal, even in JSON", async ()
 it.each([
   [['push', '--states', ''], 'cannot be empty'],
   [['saltify', 'roster', '--category', ''], 'cannot be empty'],
+  [['apikey', 'create', 'ci', '--category', ' ,'], 'cannot be empty'],
   [['audit', 'token'], 'choices are list'],
   [['login', '--ca', 'missing.pem'], 'correct --ca'],
   [['tenant', 'export', 'NAME', 'missing/out.tar.gz'], 'cannot write in'],

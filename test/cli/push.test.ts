@@ -49,6 +49,20 @@ it('rolls back the environment that mother.yaml names, as a push goes to it, and
   })
 })
 
+it.each(['rollback', 'promote base --to live', 'prune --env base --yes'])(
+  "refuses `release %s` in another tenant's project",
+  async (words) => {
+    const { api, cli } = await mother.tenant()
+    for (const text of ['one', 'two']) await pushProject(api, folder({ 'salt/top.sls': text }))
+    const before = await api.all('GET /v1/releases')
+
+    const { code, stderr } = await cli(`release ${words}`, { cwd: folder({ 'mother.yaml': 'tenant: other\n' }) })
+
+    expect([code, stderr]).toEqual([1, expect.stringContaining('mother login --tenant other')])
+    expect(await api.all('GET /v1/releases')).toEqual(before)
+  },
+)
+
 it("adds a formula from the service's library, and pushes it from another machine", async () => {
   const { cli } = await mother.tenant()
   const cwd = folder({ 'salt/top.sls': '' })

@@ -47,7 +47,10 @@ function Filtered() {
   const [kind] = useFilter<Alert['kind']>('kind')
   const [category] = useFilter('category')
   const list = useList('GET /v1/alerts', { query: { status, kind, category } }, { keep: true, every: 15_000 })
-  const fixable = list.isPlaceholderData ? [] : (list.data?.filter(isFixable) ?? [])
+  // As with `mother alert fix --all`, snoozing or muting keeps a minion out of a fix that does not name it.
+  const fixable = (list.isPlaceholderData ? [] : (list.data ?? [])).filter(
+    (alert) => isFixable(alert) && (alert.status === 'open' || alert.status === 'acknowledged'),
+  )
   const categories = plainChoices(useCategoryNames())
   return (
     <>

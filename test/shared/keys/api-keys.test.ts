@@ -3,6 +3,7 @@ import { join } from 'node:path'
 import { exportJWK, generateKeyPair, SignJWT } from 'jose'
 import { afterAll, beforeAll, describe, expect, it } from 'vitest'
 import { createLink, logInBrowser } from '../../../shared/keys/browser-logins.ts'
+import { createToken } from '../../../shared/keys/tokens.ts'
 import { partitionKey } from '../../../shared/platform/layout.ts'
 import { limitRate } from '../../../shared/tenants/rates.ts'
 import { HOUR, MINUTE } from '../../../shared/time.ts'
@@ -47,7 +48,7 @@ describe('an API key', () => {
     )
   })
 
-  it('makes only so many logins and links a minute', async () => {
+  it('makes only so many logins, links and tokens a minute', async () => {
     const tenant = await mother.tenant()
     const now = mother.now()
     const deps = { ...mother.deps, now: () => now }
@@ -55,6 +56,9 @@ describe('an API key', () => {
     await createLink(deps, tenant.caller)
     await refusal(createLink(deps, tenant.caller), 429, 'rate')
     await refusal(logInBrowser(deps, tenant.caller, 'key'), 429, 'rate')
+    await limitRate(deps, tenant.id, `tokens:${tenant.caller.key.id}`, { limit: 600, per: MINUTE }, 599)
+    await createToken(deps, tenant.caller, { expiresIn: 60 })
+    await refusal(createToken(deps, tenant.caller, { expiresIn: 60 }), 429, 'rate')
     expect(await tenant.api.all('GET /v1/audit', { query: { action: 'apikey.login' } })).toEqual([])
   })
 

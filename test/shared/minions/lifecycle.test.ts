@@ -1,7 +1,10 @@
 import { afterAll, beforeAll, expect, it, vi } from 'vitest'
+import { enrol } from '../../../shared/minions/enrol.ts'
 import { forgetMinion } from '../../../shared/minions/lifecycle.ts'
 import { minionKey } from '../../../shared/minions/minion.ts'
 import { newThingName, provideThing } from '../../../shared/minions/things.ts'
+import { limitRate } from '../../../shared/tenants/rates.ts'
+import { HOUR } from '../../../shared/time.ts'
 import { pkg } from '../../support/advisories.ts'
 import { newKey } from '../../support/fake-minion.ts'
 import { type Mother, refusal, startMother } from '../../support/mother.ts'
@@ -64,4 +67,19 @@ it('limits how often a minion changes its key, as each new one costs a certifica
   }
   await refusal(flood(), 429, 'rotation_rate')
   await web.sync()
+})
+
+it('stops telling of denied keys when one token brings too many', async () => {
+  const tenant = await mother.tenant()
+  await tenant.enrol('web1')
+  const { id, token } = await tenant.api.call('POST /v1/tokens', { body: {} })
+  const now = mother.now()
+  const deps = { ...mother.deps, now: () => now }
+  const intrude = async () => enrol(deps, { token, id: 'web1', csr: (await newKey()).csr })
+  await limitRate(deps, tenant.id, `denials:${id}`, { limit: 100, per: HOUR }, 99)
+
+  await refusal(intrude(), 403, 'key_denied')
+  await refusal(intrude(), 429, 'denial_rate')
+
+  expect((await tenant.api.all('GET /v1/audit')).filter(({ action }) => action === 'key.deny')).toHaveLength(1)
 })
