@@ -15,6 +15,7 @@ const LOST_AFTER = 90 * SECOND
 export const MAX_AT_ONCE = 1000
 /** The same, for when the table is slow. */
 const WORK_FOR = 3 * SECOND
+const RUNS_READ_A_SECOND = 1000
 
 /** Runs by minion id. Passed from one `settle` to the next, it saves reading ended runs again. */
 export type Runs = Map<string, Run>
@@ -79,6 +80,12 @@ export async function settle(deps: Deps, start: Job, runs: Runs = new Map()): Pr
 /** How many runs a look at the job reads. */
 export function unsettledCount({ verdict, released, settled }: Job): number {
   return verdict === 'running' ? released - (settled?.size ?? 0) : 0
+}
+
+/** Milliseconds between looks that keep a wide job's reads in step with its width; none for a narrow one. */
+export function wideFor(job: Job): number {
+  const unsettled = unsettledCount(job)
+  return unsettled > RUNS_READ_A_SECOND ? (SECOND * unsettled) / RUNS_READ_A_SECOND : 0
 }
 
 /** Those of the first `count` targets that are not settled, by their places. */

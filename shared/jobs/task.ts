@@ -6,7 +6,7 @@ import { MINUTE, SECOND } from '../time.ts'
 import { announceVerdict, auditJob } from './announce.ts'
 import { type Delivery, deliveryKey, type Job, type Run } from './job.ts'
 import { deliver, ring, SLICE } from './release.ts'
-import { MAX_AT_ONCE, type Runs, settle, unsettledCount, unsettledTargets } from './settle.ts'
+import { MAX_AT_ONCE, type Runs, settle, unsettledCount, unsettledTargets, wideFor } from './settle.ts'
 
 /** Longer than a look at the widest job takes. */
 const HOLD_FOR = MINUTE
@@ -27,7 +27,7 @@ export const jobTask: Task<Job> = async (deps, found) => {
     await deps.table.replace({ ...job, due: undefined })
     return
   }
-  await mend(deps, job, runs)
+  const underWay = await mend(deps, job, runs)
 
   // Look often at a young job, and seldom at one that has long been waiting for a minion.
   const now = deps.now()
@@ -35,7 +35,9 @@ export const jobTask: Task<Job> = async (deps, found) => {
     job.stopped && counts.pending
       ? 0
       : Math.min(Math.max(2 * SECOND, (now - job.releasedAt) / 4), job.rollout ? 30 * SECOND : 2 * MINUTE)
-  const at = Math.min(now + pause, wakeAt ?? Infinity)
+  // While a wide one's minions answer there is nothing to mend, and reading its runs would only slow them.
+  const rest = underWay && !job.rollout ? 3 * wideFor(job) : 0
+  const at = Math.min(now + Math.max(pause, rest), wakeAt ?? Infinity)
   // `job` may have been read again since, and have a new reason to be due.
   const stored =
     job.due?.at === start.due?.at && (await deps.table.replace({ ...job, counts, due: { task: 'job', at } }))
@@ -57,8 +59,11 @@ async function putOff(deps: Deps, job: Job, at: number): Promise<Job | undefined
   return moved ? stored : undefined
 }
 
-/** Delivers what a crash left unreleased, rings again for what is unclaimed, and passes on a kill. */
-async function mend(deps: Deps, job: Job, runs: Runs): Promise<void> {
+/**
+ * Delivers what a crash left unreleased, rings again for what is unclaimed, and passes on a kill. True if the job is
+ * moving by itself, and was left alone.
+ */
+async function mend(deps: Deps, job: Job, runs: Runs): Promise<boolean> {
   const { tenant, jid } = job
   const again = job.stopped?.kill ? await markKilled(deps, runs) : []
   const targets = [...(await unsettledTargets(deps, job, job.released)).values()]
@@ -72,6 +77,7 @@ async function mend(deps: Deps, job: Job, runs: Runs): Promise<void> {
     if (age < 2 * MINUTE) again.push(...pending.filter((_, at) => deliveries[at]).map(([id]) => id))
   }
   await ringMinions(deps, tenant, again.slice(0, MAX_AT_ONCE))
+  return underWay && !job.stopped
 }
 
 function lastMove({ releasedAt, settled }: Job, runs: Runs): number {

@@ -6,12 +6,11 @@ import { isEnd, type Job, type Run } from './job.ts'
 import { packMarks, unpackMarks } from './marks.ts'
 import { fitting, jobView, runView } from './read.ts'
 import type { JobProgress, WaitQuery } from './schemas.ts'
-import { type Runs, readRuns, settle, unsettledCount } from './settle.ts'
+import { type Runs, readRuns, settle, wideFor } from './settle.ts'
 import { unstash } from './stash.ts'
 
 /** What one answer holds. */
 const MAX_RUNS = 1000
-const RUNS_READ_A_SECOND = 2000
 /** No minion claims, runs and returns a job sooner. */
 const QUICKEST_JOB_MS = 20
 
@@ -81,12 +80,6 @@ function pauseFor({ releasedAt, total }: Job, now: number, lookMs: number): numb
   const age = now - releasedAt
   const byAge = Math.min(age / 5, 10 + (age * Math.min(total, 5)) / 30)
   return Math.min(1000, Math.max(5, QUICKEST_JOB_MS - age, total / 4, byAge, Math.min(4 * lookMs, age / 2)))
-}
-
-/** Each look reads every unsettled run. With many, this pause keeps the reads of a job in step with its width. */
-function wideFor(job: Job): number {
-  const unsettled = unsettledCount(job)
-  return unsettled > MAX_RUNS ? (1000 * unsettled) / RUNS_READ_A_SECOND : 0
 }
 
 function readCursor(cursor: string | undefined, total: number): Uint8Array {

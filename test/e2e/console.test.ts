@@ -103,7 +103,7 @@ it('rolls back after showing the diff, and the retry succeeds', async () => {
   await check('roll-back')
   await click('Roll back', dialog)
   await sees('base is now on')
-  expect(await page.getByRole('row', { name: 'current' }).innerText()).toContain('Plain site')
+  await expect.poll(() => page.getByRole('row', { name: 'current' }).innerText()).toContain('Plain site')
 
   await page.goto(job)
   await click('Retry')

@@ -176,7 +176,7 @@ it.each([
     }
     const after = await holdings()
     expect(before.filter((item) => !after.includes(item))).toEqual([])
-    if (who === 'another tenant') expect(after).toHaveLength(before.length)
+    if (who === 'another tenant') expect(after.filter((item) => !before.includes(item))).toEqual([])
   },
 )
 
