@@ -56,7 +56,9 @@ it.each(['rollback', 'promote base --to live', 'prune --env base --yes'])(
     for (const text of ['one', 'two']) await pushProject(api, folder({ 'salt/top.sls': text }))
     const before = await api.all('GET /v1/releases')
 
-    const { code, stderr } = await cli(`release ${words}`, { cwd: folder({ 'mother.yaml': 'tenant: other\n' }) })
+    const { code, stderr } = await cli(['release', ...words.split(' ')], {
+      cwd: folder({ 'mother.yaml': 'tenant: other\n' }),
+    })
 
     expect([code, stderr]).toEqual([1, expect.stringContaining('mother login --tenant other')])
     expect(await api.all('GET /v1/releases')).toEqual(before)

@@ -120,6 +120,11 @@ async function holdings() {
     )
 }
 
+async function jobsToAnnounce() {
+  const jobs = await Promise.all(shardsOf(victim.id, 'jobs').map((pk) => mother.deps.table.all(pk)))
+  return jobs.flat().filter(({ verdict, due }) => verdict !== 'running' && due)
+}
+
 it('has no public route but the known ones', () => {
   const open = table.filter(({ spec }) => spec.permission === 'public').map(({ name }) => name)
   expect(open.filter((name) => !PUBLIC.some((pattern) => pattern.test(name)))).toEqual([])
@@ -168,6 +173,8 @@ it.each([
   "gives %s nothing of production's on any route, and lets it change nothing there",
   async (who, credentials, isProtected) => {
     const [key, machine] = credentials()
+    // An ended job's task writes a notice some seconds later, which is no outsider's doing.
+    await expect.poll(jobsToAnnounce).toEqual([])
     const before = (await holdings()).filter(isProtected)
     for (const route of guarded) {
       const { status, text } = await send(route, route.spec.permission === 'minion' ? machine : key)
