@@ -9,7 +9,7 @@ import { inTurn, type Line, median, meterCpu, staggered, times } from './measure
 import { Daemon, pssMiB, sum } from './processes.ts'
 import { FILES } from './project.ts'
 import { configure, rootsOf } from './salt.ts'
-import { minionRoot, type Returns, type Side } from './side.ts'
+import { minionRoot, Refused, type Returns, type Side } from './side.ts'
 
 /** `size` is a count of minions. */
 export type Row = (fleet: Fleet, size: number, samples?: number) => Promise<Line[]>
@@ -123,13 +123,20 @@ const callersRow: Row = async (fleet, size, samples = 2) => {
   )
   const meter = meterCpu(fleet.sides, ids)
   const jobs = fleet.sides.map(() => 0)
+  let saltErrors = 0
   const works = fleet.sides.map((side, at) => async () => {
     const until = performance.now() + CALLING_MS
     await Promise.all(
       ids.map(async (id) => {
         while (performance.now() < until) {
-          await ping(side, [id])
-          jobs[at] = (jobs[at] ?? 0) + 1
+          try {
+            await ping(side, [id])
+            jobs[at] = (jobs[at] ?? 0) + 1
+          } catch (error) {
+            // salt-api 3006 answers some concurrent calls with 500. An error of Mother's ends the run.
+            if (side.name !== 'Salt' || !(error instanceof Refused)) throw error
+            saltErrors++
+          }
         }
       }),
     )
@@ -139,7 +146,7 @@ const callersRow: Row = async (fleet, size, samples = 2) => {
   return [
     {
       work: `${size} callers at once, each pinging its own minion`,
-      other: `${salt.toFixed(1)} jobs/s`,
+      other: `${salt.toFixed(1)} jobs/s${saltErrors ? `, and ${saltErrors} failed` : ''}`,
       mother: `${mother.toFixed(1)} jobs/s`,
       result: `${(mother / salt).toFixed(1)}× as many`,
       target: '2×',

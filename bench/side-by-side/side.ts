@@ -35,6 +35,8 @@ export function startMinion({ dir, salt }: Setting, id: string): Daemon {
   return new Daemon(join(saltBin(salt), 'salt-minion'), ['-c', config])
 }
 
+export class Refused extends Error {}
+
 // The timeout retires a connection before CherryPy does, at 10 s idle.
 const agent = new Agent({ keepAlive: true, timeout: 5000 })
 
@@ -43,6 +45,6 @@ export async function post<T>(url: string, headers: Record<string, string>, body
   const sent = request(url, { method: 'POST', agent, headers: { ...json, ...headers } }).end(JSON.stringify(body))
   const [response] = (await once(sent, 'response')) as [IncomingMessage]
   const answer = await text(response)
-  if ((response.statusCode ?? 500) > 299) throw new Error(`${url} answered ${response.statusCode}: ${answer}`)
+  if ((response.statusCode ?? 500) > 299) throw new Refused(`${url} answered ${response.statusCode}: ${answer}`)
   return JSON.parse(answer)
 }

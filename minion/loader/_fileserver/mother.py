@@ -39,6 +39,14 @@ def _tree(saltenv: str) -> Tree | None:
         return current.source(__opts__).tree(saltenv)
 
 
+def init() -> None:
+    """Salt looks for this and `update` in each new file client, and would load every other backend in search of them."""
+
+
+def update(**kwargs: Any) -> None:
+    """A run keeps the releases that it pinned."""
+
+
 def envs() -> list[str]:
     from mother_minion.content import current
 
