@@ -104,6 +104,18 @@ describe.each(['3008', '3006'] as const)('Salt %s', (salt) => {
     await expect.poll(conformity).toBe('changed')
   })
 
+  it('syncs modules in a highstate only when there is one to add or to remove', async () => {
+    const seen = "{{ opts.autoload_dynamic_modules }} {{ 'early.answer' in salt }}"
+    const highstate = async (more = {}) => {
+      await push({ 'salt/top.sls': "base: {'*': [site]}", 'salt/site.sls': write('synced', seen), ...more })
+      expect(await run('state.apply')).toMatchObject({ status: 'succeeded' })
+      return written('synced')
+    }
+    expect(await highstate()).toBe('False False')
+    expect(await highstate({ 'salt/_modules/early.py': 'def answer():\n    return 42\n' })).toBe('True True')
+    expect(await highstate()).toBe('True False')
+  })
+
   it('keeps modes, links and empty folders, syncs modules, and fetches a large file only when it is used', async () => {
     const large = randomBytes(3_000_000)
     const project = folder({

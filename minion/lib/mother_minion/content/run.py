@@ -73,6 +73,10 @@ class Run:
             self._save()
         return tree
 
+    def may_have_modules(self) -> bool:
+        """Whether any environment has a top-level name such as `_modules` or `_states`."""
+        return any(path.startswith("_") for name in self._files()["environments"] for path in self._tree(name).files)
+
     def prepare_files(self) -> None:
         """Before pillar, for a state run: an outage at any step can then still fall back on the whole pair."""
         self.tree(self._files()["defaultEnvironment"])

@@ -21,6 +21,7 @@ from .warm import Warm, mark_stale
 log = logging.getLogger(__name__)
 
 _PILLAR_FAILURE = 5
+_SYNCING = ("state.apply", "state.highstate")
 _BLACKOUT = (
     "Minion in blackout mode. Set 'minion_blackout' to False in pillar or grains to resume operations. "
     "Only saltutil.refresh_pillar allowed in blackout mode."
@@ -129,6 +130,8 @@ class _Performance:
             load = {**about, "fun": call.fun, "arg": call.salt_arg, "ret": ""}
             if self._job.get("metadata"):
                 load["metadata"] = values.decode(self._job["metadata"])
+            if call.fun in _SYNCING and not (self._minion.has_other_modules() or self._run.may_have_modules()):
+                self._minion.skip_sync()
             with self._minion.listed(load):
                 result = self._minion.execute(call.fun, call.args, call.kwargs, load)
         if functions.is_state(call.fun):

@@ -55,6 +55,16 @@ class Minion:
     def read_grains(self) -> dict[str, Any]:
         return dict(salt.loader.grains(self.opts))
 
+    def has_other_modules(self) -> bool:
+        """Whether it holds synced modules, or could sync some from files that are not Mother's."""
+        synced = Path(self.opts["extension_modules"]).rglob("*")
+        return list(self.opts["fileserver_backend"]) != ["mother"] or any(path.is_file() for path in synced)
+
+    def skip_sync(self) -> None:
+        """For this job's highstates. Salt's `sync_all` takes about half of a short one, even with nothing to sync."""
+        if "state.highstate" in self._minion.functions:
+            self.function("state.highstate").__globals__["__opts__"]["autoload_dynamic_modules"] = False
+
     def state_is_running(self) -> bool:
         return any(str(job.get("fun")).startswith("state.") for job in salt.utils.minion.running(self.opts))
 
