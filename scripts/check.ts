@@ -2,7 +2,8 @@
  * `npm test` runs every check, and `npm run lint` the static ones. Further arguments go to vitest.
  * A failure does not stop the later checks, so one run shows all that is wrong.
  */
-import { spawnSync } from 'node:child_process'
+import { spawn } from 'node:child_process'
+import { once } from 'node:events'
 import { closeSync, openSync, readdirSync, readSync } from 'node:fs'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
@@ -11,6 +12,7 @@ import { messageOf } from '../shared/errors.ts'
 import { ensureSystemPackages } from './system-packages.ts'
 
 type Check = [name: string, command: string, ...args: string[]]
+type Result = { name: string; passed: boolean; seconds: number }
 
 const root = fileURLToPath(new URL('..', import.meta.url))
 const NOT_OURS = ['.git', '.cache', '.mother', '.venv', 'cdk.out', 'dist', 'node_modules']
@@ -36,13 +38,22 @@ function startsAsShell(path: string): boolean {
   return /^#!.*[/ ](ba|da)?sh\b/.test(head.toString())
 }
 
-function run([name, command, ...args]: Check): { name: string; passed: boolean; seconds: number } {
+async function run([name, command, ...args]: Check): Promise<Result> {
   console.log(`\n== ${name}`)
   const started = Date.now()
-  const { status, signal, error } = spawnSync(command, args, { cwd: root, stdio: 'inherit' })
-  if (error) console.error(`cannot run ${command}: ${error.message}`)
+  const child = spawn(command, args, { cwd: root, stdio: 'inherit' })
+  const [status, signal] = await once(child, 'close').catch((error) => {
+    console.error(`cannot run ${command}: ${error.message}`)
+    return []
+  })
   if (signal === 'SIGINT') process.exit(130)
   return { name, passed: status === 0, seconds: Math.round((Date.now() - started) / 1000) }
+}
+
+async function runEach(checks: Check[]): Promise<Result[]> {
+  const results = []
+  for (const check of checks) results.push(await run(check))
+  return results
 }
 
 async function makeVirtualenvs(names: string[]): Promise<void> {
@@ -52,7 +63,7 @@ async function makeVirtualenvs(names: string[]): Promise<void> {
   const made = await Promise.allSettled(
     names.map((name) => {
       const progress = (line: string) => console.log(`${name}: ${line.trim()}`)
-      return ensureVirtualenv(root, name, { progress, signal: interrupted.signal })
+      return ensureVirtualenv(root, name, { progress, signal: interrupted.signal, lazy: name === 'tools' })
     }),
   )
   process.off('SIGINT', interrupt)
@@ -69,12 +80,13 @@ try {
   console.error(`mother: ${messageOf(error)}`)
   process.exit(1)
 }
-await makeVirtualenvs(lintOnly ? ['tools'] : ['tools', 'salt-3008', 'salt-3006'])
 
-const lints: Check[] = [
+const nodeLints: Check[] = [
   ['biome', npm('biome'), 'ci', '--error-on-warnings', '.'],
   ['tsc', npm('tsc')],
   ['tsc console', npm('tsc'), '--project', 'console'],
+]
+const pythonLints: Check[] = [
   ['ruff check', python('ruff'), 'check', '.'],
   ['ruff format', python('ruff'), 'format', '--check', '.'],
   ['mypy', python('mypy')],
@@ -86,7 +98,12 @@ const tests: Check[] = [
   ['vitest', npm('vitest'), 'run', ...args],
 ]
 
-const results = (lintOnly ? lints : [build, ...lints, ...tests]).map(run)
+// pip spends much of its time waiting, so what needs no virtualenv runs meanwhile.
+const [results] = await Promise.all([
+  runEach(lintOnly ? nodeLints : [build, ...nodeLints]),
+  makeVirtualenvs(lintOnly ? ['tools'] : ['tools', 'salt-3008', 'salt-3006']),
+])
+results.push(...(await runEach(lintOnly ? pythonLints : [...pythonLints, ...tests])))
 console.log()
 for (const { name, passed, seconds } of results) console.log(`${passed ? 'ok    ' : 'FAILED'}  ${name} (${seconds} s)`)
 process.exitCode = results.every(({ passed }) => passed) ? 0 : 1

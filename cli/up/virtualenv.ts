@@ -12,6 +12,8 @@ export interface VirtualenvOptions {
   env?: NodeJS.ProcessEnv
   /** Holds the virtualenv in place of the checkout's `.venv`. */
   parent?: string | undefined
+  /** Leaves each module to be compiled at its first import, for large packages of which little is used. */
+  lazy?: boolean
 }
 
 /** Makes `.venv/NAME` from `requirements/NAME.txt` unless it is up to date, and gives its `bin` folder. */
@@ -51,6 +53,7 @@ export async function ensureVirtualenv(checkout: string, name: string, options: 
     await writeFile(wanted, text.replace(/^timelib==.*$/gm, ''))
     // The file pins every package, so there is nothing to resolve.
     const install = ['-m', 'pip', 'install', '--no-deps', '--no-input', '-r', wanted]
+    if (options.lazy) install.push('--no-compile')
     const installed = await runProgram(join(bin, 'python'), install, { env, signal, onLine: pipProgress(progress) })
     if (!installed.ok) {
       throw new Error(`pip could not install ${name}; check that PyPI is reachable:\n${lastLines(installed.output)}`)

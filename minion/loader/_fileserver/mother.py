@@ -40,7 +40,7 @@ def _tree(saltenv: str) -> Tree | None:
 
 
 def init() -> None:
-    """Salt looks for this and `update` in each new file client, and would load every other backend in search of them."""
+    """Each new file client looks for this and `update`, and would load every other backend in search of them."""
 
 
 def update(**kwargs: Any) -> None:
