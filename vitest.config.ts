@@ -16,6 +16,7 @@ export const common = {
     AWS_REGION: 'us-east-1',
     AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: 'true',
     CDK_DISABLE_CLI_TELEMETRY: 'true',
+    PYTHONDONTWRITEBYTECODE: '',
     TEST_RARE_GC: '1',
   },
 }

@@ -63,7 +63,7 @@ async function makeVirtualenvs(names: string[]): Promise<void> {
   const made = await Promise.allSettled(
     names.map((name) => {
       const progress = (line: string) => console.log(`${name}: ${line.trim()}`)
-      return ensureVirtualenv(root, name, { progress, signal: interrupted.signal, lazy: name === 'tools' })
+      return ensureVirtualenv(root, name, { progress, signal: interrupted.signal, lazy: true })
     }),
   )
   process.off('SIGINT', interrupt)
@@ -71,6 +71,9 @@ async function makeVirtualenvs(names: string[]): Promise<void> {
   for (const error of errors) console.error(`mother: ${error}`)
   if (errors.size > 0) process.exit(1)
 }
+
+// Container images often set it, and each Python would then compile all that it imports at every start.
+delete process.env.PYTHONDONTWRITEBYTECODE
 
 const args = process.argv.slice(2)
 const lintOnly = args[0] === 'lint'

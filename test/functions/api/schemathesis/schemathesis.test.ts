@@ -59,7 +59,6 @@ it('gives schemathesis no 5xx, and no answer outside the document', async () => 
   const env = saltEnv({
     SCHEMATHESIS_HOOKS: at('hooks.py'),
     WORLD: JSON.stringify(world),
-    PYTHONDONTWRITEBYTECODE: '1',
   })
   const { failed, report } = await new Promise((resolve) => {
     const options = { cwd: mother.dir, env, maxBuffer: 2 ** 26 }
