@@ -28,7 +28,8 @@ async function story(world: World, keys, plant) {
 
   const unfinished = ({ id, busy, machines }) =>
     busy > 0 ||
-    machines.some(({ holding, offlineUntil }) => holding.size || offlineUntil > world.now) ||
+    // One that was cut off has yet to sync and report when it comes back.
+    machines.some(({ holding, offlineUntil }) => holding.size || offlineUntil + MINUTE > world.now) ||
     cloud.ports.peekAll(shardsOf(id, 'watches')).some(({ due }) => due.at < world.now + MINUTE) ||
     ['jobs', 'minions', 'things', 'notices', 'deliveries'].some((partition) =>
       cloud.ports.peekAll(shardsOf(id, partition)).some(({ due }) => due),
