@@ -38,7 +38,7 @@ const NETWORK_MIDDLEWARE = [
 
 /** dynalite on disk, behind DynamoDB's own client. */
 export async function openDatabase(path: string, guard?: WriteGuard): Promise<Database> {
-  const store = openDynalite(path, guard)
+  const store = await openDynalite(path, guard)
   const utf8 = new TextDecoder()
   const turns = new Turns()
 

@@ -2,6 +2,7 @@
 import { createRequire } from 'node:module'
 import { Stream } from 'node:stream'
 import { type Callback, create, type Store } from 'dynalite/db/index.js'
+import { messageOf } from '../../shared/errors.ts'
 import type { WriteGuard } from './write-guard.ts'
 
 export interface DynaliteStore {
@@ -39,12 +40,17 @@ function operationNamed(name: string): { rules: Rules; action: Action } {
   return found
 }
 
-export function openDynalite(path: string, guard?: WriteGuard): DynaliteStore {
+export async function openDynalite(path: string, guard?: WriteGuard): Promise<DynaliteStore> {
   const store = create({ path, createTableMs: 0 })
   readRangesInBatches(store)
   guard?.watch(store.db)
   readWithoutThreads(store)
   rememberTables(store)
+  // Left to open by itself, it would only say at its first use that it is closed.
+  await store.db.open().catch((error) => {
+    const remedy = 'if its disk is full, make room and start Mother again'
+    throw new Error(`cannot open the data folder's table, ${path} (${messageOf(error.cause ?? error)}); ${remedy}`)
+  })
   const underWay = new Set<Promise<unknown>>()
   let closed = false
 

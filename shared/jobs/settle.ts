@@ -72,7 +72,8 @@ export async function settle(deps: Deps, start: Job, runs: Runs = new Map()): Pr
     if (stored && stored.due?.at !== job.due?.at) await nudge(deps, stored)
     job = stored ?? (await deps.table.get<Job>(job))
     if (!goOn && job?.verdict === 'running') return { job, counts, wakeAt: step.wakeAt }
-    if (deps.now() - began > WORK_FOR) return { job: job ?? start, counts: job?.counts ?? counts, wakeAt: deps.now() }
+    // The stored counts may be older than this look's, if another writer won.
+    if (job?.verdict === 'running' && deps.now() - began > WORK_FOR) return { job, counts, wakeAt: deps.now() }
   }
   return { job: job ?? start, counts: (job ?? start).counts }
 }

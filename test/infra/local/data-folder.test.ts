@@ -92,3 +92,11 @@ it('is locked while another process lives, and opens whole as soon as that is ki
 it.each(['example.com', '127.0.0.1:80', ''])('refuses to listen on %j', async (listen) => {
   await expect(open({ listen })).rejects.toThrow('give an IP address')
 })
+
+it('says why its table does not open', async () => {
+  const { dataDir, close } = await open()
+  await close()
+  writeFileSync(join(dataDir, 'table', 'CURRENT'), 'torn')
+
+  await expect(open({ dataDir })).rejects.toThrow(/cannot open the data folder's table, .*CURRENT/)
+})

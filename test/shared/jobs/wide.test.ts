@@ -92,6 +92,15 @@ describe('a job for more minions than a slice holds', () => {
     expect(await delivered()).toBe(350)
   })
 
+  it("answers a slow cancel with its own counts when another's write wins", async () => {
+    const { deps, job, state } = await wideJob()
+    state.onLook = async () => {
+      state.now += 10 * SECOND
+      await deps.table.mutate(job, (fresh) => ({ ...fresh }))
+    }
+    expect((await cancelJob(deps, tenant.caller, job, false)).counts).toEqual({ cancelled: 450 })
+  })
+
   it('leaves nothing to start once it is cancelled, however slow the table', async () => {
     const { deps, job, state } = await wideJob()
     const create = (item) => {
