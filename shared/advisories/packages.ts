@@ -1,7 +1,7 @@
 import { lookAgain } from '../alerts/watch.ts'
 import type { Deps } from '../deps.ts'
 import { MotherError } from '../errors.ts'
-import type { MinionCaller } from '../minions/minion.ts'
+import { isKnown, type Minion, type MinionCaller, minionKey } from '../minions/minion.ts'
 import type { Item, ItemKey } from '../platform/items.ts'
 import { itemKey } from '../platform/layout.ts'
 import type { PackageReport } from './schemas.ts'
@@ -12,13 +12,15 @@ interface StoredPackages extends Item {
   list: string
   rebootRequired: boolean
   reportedAt: number
+  /** Tells which machine reported them, of those that have held the id. */
+  enrolledAt: number
 }
 
 type Packed = [name: string, version: string, source: string | 0, sourceVersion: string | 0, held?: 1]
 
 const MAX_LIST_CHARACTERS = 350_000
 
-export const packagesKey = (tenant: string, id: string): ItemKey => itemKey(tenant, 'packages', id)
+const packagesKey = (tenant: string, id: string): ItemKey => itemKey(tenant, 'packages', id)
 
 /** The minion repeats the request until both writes have been made. */
 export async function reportPackages(
@@ -39,8 +41,27 @@ export async function reportPackages(
     )
   }
   const key = packagesKey(tenant.id, minion.id)
-  await deps.table.put<StoredPackages>({ ...key, list, rebootRequired, reportedAt: deps.now() })
+  await deps.table.put<StoredPackages>({
+    ...key,
+    list,
+    rebootRequired,
+    reportedAt: deps.now(),
+    enrolledAt: minion.enrolledAt,
+  })
   await lookAgain(deps, tenant.id, minion.id, { reassess: true })
+}
+
+/** The stored list, and whether the machine that reported it still holds the id. */
+async function findPackages(deps: Deps, tenant: string, id: string): Promise<[StoredPackages | undefined, boolean]> {
+  const keys = [packagesKey(tenant, id), minionKey(tenant, id)]
+  const [stored, holder] = (await deps.table.getMany(keys)) as [StoredPackages?, Minion?]
+  return [stored, isKnown(holder) && holder.enrolledAt === stored?.enrolledAt]
+}
+
+/** They are reported only daily, so those of the id's holder stay: its replacement may yet fail. */
+export async function forgetPackages(deps: Deps, tenant: string, id: string): Promise<void> {
+  const [stored, current] = await findPackages(deps, tenant, id)
+  if (stored && !current) await deps.table.remove(stored)
 }
 
 export async function readPackages(
@@ -48,8 +69,8 @@ export async function readPackages(
   tenant: string,
   id: string,
 ): Promise<(PackageReport & { reportedAt: number }) | undefined> {
-  const stored = await deps.table.get<StoredPackages>(packagesKey(tenant, id))
-  if (!stored) return undefined
+  const [stored, current] = await findPackages(deps, tenant, id)
+  if (!stored || !current) return undefined
   const packed: Packed[] = JSON.parse(await expand(Buffer.from(stored.list, 'base64')))
   const packages = packed.map(([name, version, source, sourceVersion, held]) => ({
     name,

@@ -1,4 +1,4 @@
-import { packagesKey } from '../advisories/packages.ts'
+import { forgetPackages } from '../advisories/packages.ts'
 import { lookAgain } from '../alerts/watch.ts'
 import { audit, minionActor, service } from '../audit/audit.ts'
 import type { Deps } from '../deps.ts'
@@ -17,7 +17,7 @@ import { announceEnrolment } from './announce.ts'
 import { keyFromCsr } from './csr.ts'
 import { forgetGrains } from './grains.ts'
 import { givePlaceBack } from './headcount.ts'
-import { isKnown, type Minion, type MinionCaller, minionKey, type Seen, seenKey } from './minion.ts'
+import { isKnown, type Minion, type MinionCaller, type Seen, seenKey } from './minion.ts'
 import { dropThing, newThingName, provideThing, type Thing, thingKey } from './things.ts'
 
 /** Partitions with one item under each minion's id, about that machine. It soon writes them again if they are lost. */
@@ -56,17 +56,9 @@ export function closeUse(deps: Deps, minion: Minion): Promise<void> {
 
 export async function forgetMinion(deps: Deps, minion: Minion): Promise<void> {
   await forgetGrains(deps, minion)
-  await forgetPackages(deps, minion)
+  await forgetPackages(deps, ownerOf(minion), minion.id)
   await forgetPillar(deps, ownerOf(minion), minion.id)
   await deps.table.deleteMany(MACHINE_DATA.map((partition) => itemKey(ownerOf(minion), partition, minion.id)))
-}
-
-/** They are reported only daily, so a slow clean-up must not take those of a machine that has the id by now. */
-async function forgetPackages(deps: Deps, minion: Minion): Promise<void> {
-  const packages = await deps.table.get(packagesKey(ownerOf(minion), minion.id))
-  if (!packages) return
-  const holder = await deps.table.get<Minion>(minionKey(ownerOf(minion), minion.id))
-  if (!isKnown(holder) || holder.enrolledAt === minion.enrolledAt) await deps.table.remove(packages)
 }
 
 /** Removes that key, and no other that has taken its id since. Its next request is refused. */

@@ -39,7 +39,7 @@ it('keeps a certificate whose write won but read as lost', async () => {
   await web.disconnect()
 })
 
-it("leaves a new machine's packages when the clean-up after the earlier one comes late", async () => {
+it("keeps the packages of an id's holder through a replacement that fails, and through a late clean-up", async () => {
   const tenant = await mother.tenant()
   const stored = () => mother.deps.table.get(minionKey(tenant.id, 'web1'))
   const installed = async () =>
@@ -48,6 +48,9 @@ it("leaves a new machine's packages when the clean-up after the earlier one come
     )
   await (await tenant.enrol('web1')).call('PUT', 'packages', { packages: [pkg('old', '1')] })
   const earlier = await stored()
+  await forgetMinion(mother.deps, earlier)
+  expect(await installed()).toEqual(['old'])
+
   const rebuilt = await tenant.enrol('web1', { replace: true })
   expect(await installed()).toEqual([])
 
