@@ -12,7 +12,7 @@ import { build } from 'esbuild'
 const LAYERS = {
   base: ['.', 'salt', 'platform', 'stack', 'occurrences'],
   languages: ['targeting', 'rendering', 'top-files'],
-  identity: ['tenants', 'audit', 'categories', 'access', 'events'],
+  identity: ['tenants', 'mail', 'audit', 'categories', 'access', 'events'],
   fleet: ['nodegroups', 'minions', 'inventory'],
   content: ['releases', 'pillar'],
   work: ['jobs', 'orchestration', 'gateways', 'schedules', 'copies'],

@@ -1,5 +1,5 @@
 import type { Subscriber } from './occurrences/subscriber.ts'
-import type { Blobs, Broker, Http, Identities, Log, Queue } from './platform/ports.ts'
+import type { Blobs, Broker, Http, Identities, Log, Mail, Queue } from './platform/ports.ts'
 import type { Table } from './platform/table.ts'
 import type { Renderer } from './rendering/renderer.ts'
 
@@ -13,6 +13,8 @@ export interface Settings {
   downloadDir: string
   /** The URL to print in install lines, where it differs from the one that the request came to. */
   publicUrl?: string | undefined
+  /** Embedded: the URL at which it listens. */
+  ownUrl?: string | undefined
   /** Set when the service's TLS certificate comes from a local CA, which install lines must then pin. */
   localTls?: { ca: string; publicKeyPin: string } | undefined
   openSignUp: boolean
@@ -33,6 +35,8 @@ export interface Deps {
   identities: Identities
   renderer: Renderer
   http: Http
+  /** Absent unless the owner of the deployment has set mail up. */
+  mail?: Mail | undefined
   subscribers: Subscriber[]
   settings: Settings
   log: Log

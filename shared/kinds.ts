@@ -28,6 +28,7 @@ import type { AsyncCall } from './jobs/async-calls.ts'
 import type { Reservation } from './jobs/create.ts'
 import type { InboxEntry, Job, Run } from './jobs/job.ts'
 import type { ScheduledJid } from './jobs/returns.ts'
+import type { Suppression } from './mail/suppression.ts'
 import type { CompiledItem } from './minions/compiled-pillar.ts'
 import type { Conformity } from './minions/conformity.ts'
 import type { ReportedGrains } from './minions/grains.ts'
@@ -144,6 +145,8 @@ export const SYSTEM_KINDS = {
   deployment: systemKind<Deployment>({ partition: 'deployment' }),
   uptime: systemKind<Uptime>({ partition: 'deployment', keys: /^pulse$/ }),
   feeds: systemKind<Feed>({ partition: 'advisories' }),
+  mailRates: systemKind<Item>({ partition: 'mail-rates' }),
+  suppressions: systemKind<Suppression>({ partition: 'suppressions' }),
   signUps: systemKind<Item>({ partition: 'sign-ups' }),
 }
 

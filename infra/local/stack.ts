@@ -6,7 +6,7 @@ import type { Deps, Settings } from '../../shared/deps.ts'
 import { messageOf } from '../../shared/errors.ts'
 import { DOWNLOAD_FOLDER } from '../../shared/platform/cli-download.ts'
 import { networkHttp } from '../../shared/platform/http.ts'
-import type { Log } from '../../shared/platform/ports.ts'
+import type { Log, Mail } from '../../shared/platform/ports.ts'
 import type { TableStore } from '../../shared/platform/table-store.ts'
 import { localRenderer } from '../../shared/rendering/sandbox/local.ts'
 import { subscribers } from '../../shared/workflows/subscribers.ts'
@@ -19,6 +19,7 @@ interface EmbeddedOptions extends Omit<PlatformOptions, 'publicUrl'> {
   assetsDir?: string | undefined
   /** A reverse proxy serves `settings.publicUrl` with a certificate of its own. */
   behindProxy?: boolean | undefined
+  mail?: Mail | undefined
   settings?: Partial<Settings> | undefined
   /** Changes what the handlers are given, to inject faults or to count calls. */
   wrap?: ((deps: Deps) => Deps) | undefined
@@ -75,6 +76,7 @@ export async function startEmbedded(options: EmbeddedOptions): Promise<Embedded>
     downloadDir: BUILT_DOWNLOAD,
     // Minions meet another certificate at the public URL, and a pin of ours would shut them out.
     localTls: options.behindProxy || options.certificate ? undefined : localTls,
+    ownUrl: url,
     openSignUp: false,
     historyDays: 30,
     sweepSeconds: 2,
@@ -90,7 +92,7 @@ export async function startEmbedded(options: EmbeddedOptions): Promise<Embedded>
 
   try {
     const renderer = localRenderer(settings.assetsDir)
-    const ports = { table, blobs, queue, broker, identities, renderer, http: networkHttp(settings) }
+    const ports = { table, blobs, queue, broker, identities, renderer, http: networkHttp(settings), mail: options.mail }
     const deps = wrap({ ...ports, subscribers, settings, log, now, operatorKey: async () => operatorKey })
     const app = createApp(deps)
     platform.serve((request, caller) => app.fetch(request, caller))

@@ -80,6 +80,25 @@ export interface Identities {
   revoke(thing: string, certificateId: string): Promise<void>
 }
 
+/** A message of plain text, for one address. */
+export interface MailMessage {
+  to: string
+  subject: string
+  text: string
+  /** Takes the POST of a mail program's unsubscribe button, as in RFC 8058. */
+  unsubscribeUrl?: string | undefined
+}
+
+/** `bounced` means that there is no such mailbox; what has `failed` may work later. Tenants are shown `error`. */
+export type MailOutcome = { status: 'sent' } | { status: 'bounced' | 'failed'; error: string }
+
+/** SES, or an SMTP server. */
+export interface Mail {
+  send(message: MailMessage): Promise<MailOutcome>
+  /** Says what would keep mail from being sent, each with its remedy. It sends nothing. */
+  problems(): Promise<string[]>
+}
+
 export interface Log {
   info(message: string, fields?: Record<string, unknown>): void
   warn(message: string, fields?: Record<string, unknown>): void
