@@ -7,6 +7,8 @@ import type { ApiKey } from './access/api-keys.ts'
 import type { Login } from './access/authenticate.ts'
 import type { Link } from './access/browser-logins.ts'
 import type { Answered, Receipt } from './access/create-once.ts'
+import type { Member } from './access/members/member.ts'
+import type { Provider } from './access/members/provider.ts'
 import type { OidcRule } from './access/oidc-rules.ts'
 import type { Token } from './access/tokens.ts'
 import type { Feed } from './advisories/feed.ts'
@@ -79,6 +81,8 @@ export const KINDS = {
   logins: kind<Login>({ partition: 'logins' }),
   loginLinks: kind<Link>({ partition: 'logins', keys: /#link$/ }),
   oidc: kind<OidcRule>({ partition: 'oidc' }),
+  members: kind<Member>({ partition: 'members' }),
+  providers: kind<Provider>({ partition: 'members', keys: /^provider$/ }),
   audit: kind<StoredEntry>({ partition: 'audit' }),
   tokens: kind<Token>({ partition: 'tokens', upgrades: [countTokenUses] }),
   minions: kind<Minion>({ partition: 'minions', upgrades: [nameEnrolment] }),

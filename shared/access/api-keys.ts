@@ -14,7 +14,7 @@ import { type Made, madeBy } from './maker.ts'
 import type { ApiKeyView, CreatedApiKey, NewApiKey, Scope } from './schemas.ts'
 import { type Caller, type CategoriesSince, isOwner, isWithin, notAllowed } from './scope.ts'
 
-/** What API keys and OIDC rules have in common. */
+/** What API keys, OIDC rules and members have in common. */
 export interface Grant extends Item, Made {
   id: string
   name: string

@@ -9,9 +9,10 @@ import { limitKey } from '../tenants/rates.ts'
 import { exists, requireActive, type Tenant, tenantKey } from '../tenants/tenant.ts'
 import { iso, MINUTE } from '../time.ts'
 import type { Grant } from './api-keys.ts'
-import { boundedBy, confinedTo } from './confine.ts'
+import { boundedBy, commonScope, confinedTo } from './confine.ts'
 import { mint, parseCredential, parseLoginName, proves } from './credential.ts'
-import type { Caller, Principal } from './scope.ts'
+import { getMember, principalOf, sessionHolds } from './members/member.ts'
+import type { Caller, Principal, Session } from './scope.ts'
 
 /** A short-lived credential that holds no rights of its own: its key or rule is read on each request. */
 export interface Login extends Item {
@@ -20,6 +21,8 @@ export interface Login extends Item {
   subject?: string | undefined
   /** Set for a person's login in a browser. A key made under it may outlast the login, but not the login's key. */
   standsForKey?: boolean | undefined
+  /** Set for a member's login. */
+  session?: Session | undefined
 }
 
 const invalid = (): MotherError =>
@@ -41,17 +44,38 @@ export async function authenticate(deps: Deps, text: string): Promise<Caller> {
   if (!exists(tenant) || !proves(credential, item)) throw invalid()
 
   const login = 'key' in item ? item : undefined
+  if (login?.key.kind === 'members') return memberCaller(deps, tenant, login)
   const grant = 'key' in item ? await readGrant(deps, tenant.id, item.key) : item
   if (!grant) throw invalid()
   if (hasEnded(deps, grant)) {
     throw new MotherError(401, 'key_expired', `API key ${grant.name} expired at ${iso(grant.endsAt)}; create another`)
   }
   requireActive(tenant)
-  // Losing this write to another request, or to a revocation, is fine.
-  if (deps.now() - (grant.lastUsedAt ?? 0) > MINUTE) await deps.table.replace({ ...grant, lastUsedAt: deps.now() })
+  await noteUse(deps, grant)
   const key: Principal = login?.key ?? { kind: 'apikeys', id, name: grant.name }
   const endsAt = login && !login.standsForKey ? login.expiresAt : grant.endsAt
   return { ...callerOf(tenant, key, grant), endsAt, subject: login?.subject }
+}
+
+/** Gives the member that a login or a link of theirs stands for, with the rights that they have at this moment. */
+export async function memberCaller(
+  deps: Deps,
+  tenant: Tenant,
+  { key, session, subject }: Pick<Login, 'key' | 'session' | 'subject'>,
+): Promise<Caller> {
+  const member = await getMember(deps, tenant.id, key.name)
+  const stays = member?.id === key.id && !hasEnded(deps, member)
+  if (!stays || !session || !(await sessionHolds(deps, tenant.id, member, session))) {
+    throw new MotherError(401, 'key_invalid', 'your login has ended; sign in again, as with `mother login`')
+  }
+  requireActive(tenant)
+  await noteUse(deps, member)
+  return { ...callerOf(tenant, principalOf(member), member), subject, session }
+}
+
+/** Losing this write to another request, or to a revocation, is fine. */
+async function noteUse(deps: Deps, grant: Grant): Promise<void> {
+  if (deps.now() - (grant.lastUsedAt ?? 0) > MINUTE) await deps.table.replace({ ...grant, lastUsedAt: deps.now() })
 }
 
 export async function isOperatorKey(deps: Deps, text: string): Promise<boolean> {
@@ -68,11 +92,11 @@ export async function authenticateOperator(deps: Deps, text: string): Promise<vo
   )
 }
 
-/** Gives the rights that a key or rule has now, for work that it ordered earlier. A revoked or expired one has none. */
+/** Gives the rights that a key, rule or member has now, for work that it ordered earlier. A revoked or expired one has none. */
 export async function currentCaller(deps: Deps, tenant: Tenant, key: Principal): Promise<Caller | undefined> {
   const grant = await readGrant(deps, tenant.id, key)
   if (!grant || hasEnded(deps, grant)) return undefined
-  const whole = callerOf(tenant, key, grant)
+  const whole = callerOf(tenant, key, key.atMost ? { ...grant, scope: commonScope(grant.scope, key.atMost) } : grant)
   const caller = key.bounds ? boundedBy(whole, key.bounds) : whole
   return key.reaction ? confinedTo(deps, caller, key.reaction) : caller
 }
@@ -94,10 +118,10 @@ export async function startLogin(
   { standsForKey, occurrence, spends }: LoginOptions = {},
 ): Promise<{ login: string; endsAt: number }> {
   await limitKey(deps, caller, 'logins')
-  const { tenant, key, subject } = caller
+  const { tenant, key, subject, session } = caller
   const { id, hash, text } = mint('login', tenant.id)
-  const expiresAt = Math.min(deps.now() + lasts, caller.endsAt ?? Infinity)
-  const login: Login = { ...itemKey(tenant.id, 'logins', id), hash, key, subject, standsForKey, expiresAt }
+  const expiresAt = Math.min(deps.now() + lasts, caller.endsAt ?? Infinity, session?.endsAt ?? Infinity)
+  const login: Login = { ...itemKey(tenant.id, 'logins', id), hash, key, subject, session, standsForKey, expiresAt }
   const writes = [{ put: login }, ...(spends ? [{ remove: spends.item }] : [])]
   const { ok } = await commitWith(deps, writes, ...(occurrence ? [occurrence] : []))
   if (!ok) throw spends?.refusal
@@ -110,7 +134,9 @@ export async function endLogin(deps: Deps, text: string): Promise<void> {
   if (login) await deps.table.delete(itemKey(login.tenant, 'logins', login.id))
 }
 
-const readGrant = (deps: Deps, tenant: string, { kind, id }: Principal): Promise<Grant | undefined> =>
-  deps.table.get(itemKey(tenant, kind, id))
+export async function readGrant(deps: Deps, tenant: string, { kind, id, name }: Principal): Promise<Grant | undefined> {
+  const grant = await (kind === 'members' ? getMember(deps, tenant, name) : deps.table.get(itemKey(tenant, kind, id)))
+  return grant?.id === id ? grant : undefined
+}
 
 export const hasEnded = (deps: Deps, { endsAt = Infinity }: Grant): boolean => endsAt <= deps.now()

@@ -1,6 +1,7 @@
 import { listCategories, UNCATEGORISED } from '../categories/categories.ts'
 import type { Deps } from '../deps.ts'
-import { type Bounds, type Caller, hasRole, type Principal, seesCategory } from './scope.ts'
+import type { Scope } from './schemas.ts'
+import { allowsFunction, type Bounds, type Caller, hasRole, type Principal, seesCategory } from './scope.ts'
 
 /**
  * Gives a reaction its rights: those of the key, over the minions that read its environment. Its principal remembers
@@ -39,4 +40,12 @@ export function boundedBy(caller: Caller, bounds: Bounds): Caller {
 function narrower(a: Bounds, b: Bounds): Bounds {
   const categories = a.categories?.filter((name) => seesCategory(b, name)) ?? b.categories
   return { role: hasRole(a, b.role) ? b.role : a.role, categories }
+}
+
+/** What both scopes allow. A pattern of `b` that `a` allows only in part is dropped. */
+export function commonScope(a: Scope, b: Scope): Scope {
+  const functions = b.functions?.filter((glob) => allowsFunction(a, glob)) ?? a.functions
+  const returns = [a, b].every((scope) => scope.returns || hasRole(scope, 'run'))
+  const { role, categories } = narrower(a, b)
+  return { role, categories, functions, returns: (role === 'read' && returns) || undefined }
 }

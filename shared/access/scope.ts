@@ -3,15 +3,31 @@ import { globMatcher } from '../salt/glob.ts'
 import type { Tenant } from '../tenants/tenant.ts'
 import type { Scope } from './schemas.ts'
 
-/** What a caller's rights come from: an API key or an OIDC rule. Deferred work keeps this and reads the scope again. */
+/** What a caller's rights come from: an API key, an OIDC rule or a member. Deferred work keeps it, and reads the scope again. */
 export interface Principal {
-  kind: 'apikeys' | 'oidc'
+  kind: 'apikeys' | 'oidc' | 'members'
   id: string
   name: string
   /** Set when the key acts for an environment's reactor. `depth` is 1, or one more than that of the reaction's cause. */
   reaction?: { environment: string; depth: number } | undefined
   /** Set when the key runs pushed files while nobody watches. It then has no more rights than their pusher had. */
   bounds?: Bounds | undefined
+  /** The scope under which the work was ordered. Neither a member's promotion nor a hand-over takes it past that. */
+  atMost?: Scope | undefined
+  /** For work that was handed over: its first owner, whose personal nodegroups it may target. */
+  groupsOf?: Pick<Principal, 'id' | 'name'> | undefined
+}
+
+/** One sign-in of a member. The logins that are made from it share it, so they end when it does. */
+export interface Session {
+  id: string
+  endsAt: number
+  /** The member's, when it began. */
+  generation: number
+  /** The scope of the admin who was handed its link. They may have kept it, so it ends if the member outgrows them. */
+  within?: Scope | undefined
+  /** The id of the provider that vouched for it. */
+  provider?: string | undefined
 }
 
 export type Bounds = Pick<Scope, 'role' | 'categories'>
@@ -22,8 +38,9 @@ export interface Caller {
   scope: Scope
   /** When the credential in hand stops working or, for a browser's login, its key. */
   endsAt?: number | undefined
-  /** The subject of the ID token, if the caller logged in under an OIDC rule. */
+  /** The subject of the ID token, if the caller logged in under an OIDC rule; for a member, how they signed in. */
   subject?: string | undefined
+  session?: Session | undefined
   /** The ids of the keys and rules that its key or rule descends from. */
   makers?: string[] | undefined
   categoriesSince?: CategoriesSince | undefined
@@ -65,9 +82,21 @@ export function readsReturns(scope: Scope, fun?: string | string[]): boolean {
 
 export const mayRun = (scope: Scope, fun: string): boolean => hasRole(scope, 'run') && allowsFunction(scope, fun)
 
-export function notAllowed(caller: Caller, what: string): MotherError {
-  const remedy = `use a key with a wider scope${caller.key.bounds ? ', also to push the orchestration' : ''}`
-  return new MotherError(403, 'not_allowed', `key ${caller.key.name} may not ${what}; ${remedy}`)
+/** For messages: `key deploy`, or `member ann@example.com`. */
+export const whoIs = ({ kind, name }: Principal): string => `${kind === 'members' ? 'member' : 'key'} ${name}`
+
+/** What starts the names of its personal nodegroups. An address cannot, so a member's is made from its first part. */
+export const shortName = ({ name }: Pick<Principal, 'name'>): string =>
+  name
+    .replace(/@.*/, '')
+    .replace(/[^a-z0-9_-]/g, '-')
+    .replace(/^[_-]+/, '')
+    .slice(0, 63) || 'me'
+
+export function notAllowed({ key }: Caller, what: string): MotherError {
+  const wider = key.kind === 'members' ? 'ask an admin for a wider scope' : 'use a key with a wider scope'
+  const remedy = `${wider}${key.bounds ? ', also to push the orchestration' : ''}`
+  return new MotherError(403, 'not_allowed', `${whoIs(key)} may not ${what}; ${remedy}`)
 }
 
 export function requireCategory(caller: Caller, category: string | undefined): void {

@@ -20,6 +20,8 @@ type KeyAction<Detail = { fingerprint: string }> = Action<Detail> & { minion: Mi
 type ReleaseMove = Action<{ environment: string; release: string; previous: string | null }>
 type AlertHandling = Action<Partial<AlertAction> & { minion: string; kind: string }>
 type CategorySet = Action<{ autoFix?: unknown; was?: Fields | undefined; [field: string]: unknown }>
+/** Its subject is the member's address. `alerts` is present if the request gave it. */
+type MemberSet = Action<{ id: string; alerts?: boolean | undefined; [field: string]: unknown }>
 type NodegroupSet = Action<{ definition?: unknown; was?: unknown; add?: unknown; remove?: unknown }>
 
 interface Actions {
@@ -62,6 +64,13 @@ interface Actions {
   }>
   'key.reject': KeyAction
   'key.rotate': Action<{ fingerprint: string }>
+  'member.hand-over': Action<{ from: string }>
+  'member.invite': MemberSet
+  'member.link': Action<{ id: string; mailed: boolean }>
+  'member.log-out': Action<{ id: string }>
+  'member.login': Action
+  'member.remove': Action<{ id: string }>
+  'member.set': MemberSet
   'minion.adopt': Action<{ fingerprint: string }>
   'minion.compare': Action<{ fingerprint: string }>
   'minion.rule': Action<{ category: string | null; was: string | null }>
@@ -81,6 +90,8 @@ interface Actions {
   'pillar.reveal': Action<Fields | undefined>
   'pillar.set': Action<{ key: unknown; token: unknown }>
   'pillar.unset': Action<{ key: unknown }>
+  'provider.delete': Action
+  'provider.set': Action<{ clientId: string }>
   'reactor.take-over': Action<{ was: string | null }>
   'release.promote': ReleaseMove
   'release.prune': Action<{ forgotten: unknown }> & { removed: boolean }

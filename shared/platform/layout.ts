@@ -12,6 +12,7 @@ export const PARTITIONS = {
   apikeys: 1,
   logins: 1,
   oidc: 1,
+  members: 1,
   audit: 4,
   tokens: 1,
   minions: 4,
