@@ -19,7 +19,7 @@ Usage: curl -fsS $url/install.sh | sh -s -- --token TOKEN [OPTION...]
   --id ID            the minion's id (default: the one it has, else the host name)
   --contact CONTACT  whom to tell when this machine is stale or unsafe
   --category NAME    claim an open category
-  --apply            end with a highstate, and exit with its status
+  --apply            end with a highstate, print its summary, and exit with its status
   --force            take over a minion that has another master or tenant, keeping a backup
   --no-compare       with --force: even if pillar or states would differ from what its master gives
   --open             no token and no tenant: local states and pillar, with the formula library
@@ -45,7 +45,7 @@ parse_arguments() {
   token=${MOTHER_TOKEN:-}
   unset MOTHER_TOKEN
   id='' contact='' category='' root='' salt_bin='' salt_version='' apply='' force='' open='' uninstall=''
-  gateway='' adopt='' compare_step='' compare=yes
+  log='' gateway='' adopt='' compare_step='' compare=yes
   while [ $# -gt 0 ]; do
     option=$1
     shift
@@ -119,19 +119,32 @@ checksum() {
   if has sha256sum; then sha256sum; else shasum -a 256; fi <"$1" | cut -d ' ' -f 1
 }
 
+# Sets `log` to a file that only root can read, since what states print may hold secrets.
+start_log() {
+  [ -z "$log" ] || return 0
+  log=$root/var/lib/mother/install.log
+  mkdir -p "$root/var/lib"
+  (umask 077 && mkdir -p "$root/var/lib/mother" && : >"$log")
+}
+
+fail_with_log() {
+  tail -n 20 "$log" >&2
+  fail "$1; the cause is above, and the full output in $log"
+}
+
 # On a first boot, the system's own update or upgrade often holds one of apt's locks. This waits ten minutes for it.
 apt_get() {
   turns=0
-  until LC_ALL=C DEBIAN_FRONTEND=noninteractive apt-get -q -y "$@" 2>"$work/apt.log"; do
+  until LC_ALL=C DEBIAN_FRONTEND=noninteractive apt-get -q -y "$@" >>"$log" 2>"$work/apt.log"; do
     turns=$((turns + 1))
     if [ "$turns" -gt 300 ] || ! grep -q 'Could not get lock' "$work/apt.log"; then
-      cat "$work/apt.log" >&2
+      cat "$work/apt.log" >>"$log"
       return 1
     fi
     [ "$turns" -gt 1 ] || say "Waiting for another apt to end..."
     sleep 2
   done
-  cat "$work/apt.log" >&2
+  cat "$work/apt.log" >>"$log"
 }
 
 install_salt_with_apt() {
@@ -160,10 +173,12 @@ END
     # Another repository's trouble should not stop this, so only what is then on offer counts.
     apt_get update || true
     if LC_ALL=C apt-cache policy salt-minion | grep -q "Candidate: \([0-9]*:\)\{0,1\}$salt_version\."; then
-      apt_get -o Dpkg::Options::=--force-confold install --no-install-recommends salt-minion
+      apt_get -o Dpkg::Options::=--force-confold install --no-install-recommends salt-minion ||
+        fail_with_log "apt could not install salt-minion"
       return
     fi
   done
+  tail -n 20 "$log" >&2
   fail "apt finds no salt-minion $salt_version at $salt_repository; check --salt-version, and that it is reachable"
 }
 
@@ -180,7 +195,8 @@ gpgcheck=1
 gpgkey=$salt_repository/api/security/keypair/SaltProjectKey/public
 END
   # By its series, as the distribution may have a Salt of its own.
-  if has dnf; then dnf -y install "salt-minion-$salt_version.*"; else yum -y install "salt-minion-$salt_version.*"; fi
+  if has dnf; then manager=dnf; else manager=yum; fi
+  "$manager" -y install "salt-minion-$salt_version.*" >>"$log" 2>&1 || fail_with_log "$manager could not install salt-minion"
 }
 
 install_salt() {
@@ -194,6 +210,7 @@ install_salt() {
   esac
   salt_version=${salt_version:-3008}
   say "Installing salt-minion $salt_version from $salt_repository"
+  start_log
   # The package starts its service at once, which would obey any host that answers to the name `salt`.
   mkdir -p /etc/salt/minion.d
   printf 'master_type: disable\nfile_client: local\n' >/etc/salt/minion.d/zz-mother-installing.conf
@@ -369,7 +386,8 @@ main() {
   configure
   start_service
   if [ -n "$apply" ]; then
-    "$salt_bin/salt-call" -c "$root/etc/salt" --retcode-passthrough --state-output=changes state.apply
+    start_log
+    (cd "$work/lib" && "$python" -B -m mother_minion.install.first_run "$salt_bin/salt-call" "$root/etc/salt" "$log")
   fi
 }
 

@@ -31,6 +31,7 @@ import type { Reservation } from './jobs/create.ts'
 import type { InboxEntry, Job, Run } from './jobs/job.ts'
 import type { ScheduledJid } from './jobs/returns.ts'
 import type { Suppression } from './mail/suppression.ts'
+import type { StoredChecks } from './minions/checks.ts'
 import type { CompiledItem } from './minions/compiled-pillar.ts'
 import type { Conformity } from './minions/conformity.ts'
 import type { ReportedGrains } from './minions/grains.ts'
@@ -91,6 +92,7 @@ export const KINDS = {
   grains: kind<ReportedGrains>({ partition: 'grains' }),
   seen: kind<Seen>({ partition: 'seen' }),
   conformity: kind<Conformity>({ partition: 'conformity' }),
+  checks: kind<StoredChecks>({ partition: 'checks' }),
   comparisons: kind<Comparison>({ partition: 'comparisons' }),
   mine: kind<Mine>({ partition: 'mine' }),
   nodegroups: kind<Nodegroup>({ partition: 'nodegroups' }),

@@ -95,6 +95,28 @@ export function register(program: Command): void {
 
   command(
     minion,
+    'checks <id>',
+    "List a minion's checks as it last reported them; `mother run TARGET mother.checks` runs them now",
+    'mother minion checks web01',
+  ).action(async (id: string, options: JsonOption) => {
+    const checks = await api().all('GET /v1/minions/{id}/checks', { params: { id } })
+    print(options, checks, () =>
+      table(
+        checks,
+        {
+          CHECK: (each) => each.name,
+          KIND: (each) => each.kind,
+          STATUS: (each) => each.status,
+          SINCE: (each) => when(each.since),
+          REASON: (each) => each.reason,
+        },
+        `${id} has reported no checks. Formulas and the pillar mother_checks declare them, and a highstate starts them.`,
+      ),
+    )
+  })
+
+  command(
+    minion,
     'set <id>',
     "Assign a minion's category, labels or contact",
     'mother minion set web01 --category production --label role=web',

@@ -3,7 +3,7 @@ import { number } from './text.tsx'
 export type Tone = 'good' | 'bad' | 'warn' | 'info' | 'plain'
 
 const WORDS: Record<Exclude<Tone, 'plain'>, string> = {
-  good: 'succeeded connected polling in-line accepted active current added delivered resolved',
+  good: 'succeeded passing connected polling in-line accepted active current added delivered resolved',
   bad: 'failed failing lost denied cloned removed suspended critical high vulnerable',
   warn: 'incomplete unfinished unreachable away drifted pending would-change medium open',
   info: 'running changed mode importing acknowledged',

@@ -1,6 +1,7 @@
 import { cliDownloadRoutes } from './cli-download.ts'
 import { consoleRoutes } from './console.ts'
 import { libraryRoutes } from './library.ts'
+import { checkRoutes } from './minion/checks.ts'
 import { compileRoutes } from './minion/compiles.ts'
 import { minionCopyRoutes } from './minion/copies.ts'
 import { minionFileRoutes } from './minion/files.ts'
@@ -63,6 +64,7 @@ export const routes = {
   ...tokenRoutes,
   ...oidcRoutes,
   ...packageRoutes,
+  ...checkRoutes,
   ...webhookRoutes,
   ...alertRoutes,
   ...transferRoutes,

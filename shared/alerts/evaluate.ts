@@ -5,6 +5,7 @@ import { describeOs, endOfLife, endsAt } from '../advisories/distributions.ts'
 import { type Category, getCategory } from '../categories/categories.ts'
 import type { Deps } from '../deps.ts'
 import { messageOf } from '../errors.ts'
+import { checksKey, checksOf } from '../minions/checks.ts'
 import { type Conformity, conformityKey } from '../minions/conformity.ts'
 import { type Minion, minionKey, type Seen, seenKey } from '../minions/minion.ts'
 import { checkInFor } from '../minions/presence.ts'
@@ -20,6 +21,7 @@ import { judgeGateway } from './gateway-away.ts'
 import { isAutomation, KINDS } from './kinds.ts'
 import { afterEvaluation, type Evaluation, remindAt, withoutFormerMutes } from './lifecycle.ts'
 import { staleAt } from './staleness.ts'
+import { judgeChecks } from './unhealthy.ts'
 import type { Trouble, Watch } from './watch.ts'
 
 interface Facts {
@@ -49,11 +51,12 @@ const minute = (time: number): string => `${iso(time).slice(0, 16).replace('T', 
 /** Evaluates a minion's alerts. Gives its watch as it should now be, or nothing if that is no longer needed. */
 export async function evaluateWatch(deps: Deps, watch: Watch): Promise<Watch | undefined> {
   const [id, now] = [ownerOf(watch), deps.now()]
-  const [tenant, minion, seen, conformity] = await deps.table.getMany([
+  const [tenant, minion, seen, conformity, checks] = await deps.table.getMany([
     tenantKey(id),
     minionKey(id, watch.sk),
     seenKey(id, watch.sk),
     conformityKey(id, watch.sk),
+    checksKey(id, watch.sk),
   ])
   if (!exists(tenant)) return undefined
   if (tenant.status !== 'active') return { ...watch, due: { task: 'watch', at: now + HOUR } }
@@ -66,9 +69,10 @@ export async function evaluateWatch(deps: Deps, watch: Watch): Promise<Watch | u
   const [category, up] = await Promise.all([getCategory(deps, id, minion.category), upSince(deps)])
   const facts = { now, watch, minion, category, seen, conformity, reachableSince: Math.max(up, tenant.resumedAt ?? 0) }
   const { assessed, ...software } = await judgeSoftware(deps, id, facts)
-  const judged = [
+  const judged: Judged[] = [
     await confirmSilence(deps, facts),
     software,
+    { diagnoses: { 'minion.unhealthy': judgeChecks(checksOf(minion, checks), watch) } },
     isMinion(minion) ? judgeHighstate(facts) : await confirmAway(deps, facts),
   ]
   // A lower threshold reaches a minion at its next sync, so ask for one.

@@ -3,6 +3,7 @@ export const MINION_KINDS = [
   'minion.unconfigured',
   'minion.drifted',
   'minion.failing',
+  'minion.unhealthy',
   'minion.os_eol',
   'minion.reboot_required',
   'minion.vulnerable',

@@ -8,8 +8,11 @@ import { KINDS } from './kinds.ts'
 import type { AlertAction, Kind } from './schemas.ts'
 import type { Alert, Trouble, Watch, WatchedAlert } from './watch.ts'
 
+/** An advisory or a check. An open alert is told again when it gains one. */
+type Notable = Pick<Advisory, 'id' | 'fixed'>
+
 /** What an evaluation found for one kind of alert: a trouble, a reason to resolve it, or nothing new. */
-export type Diagnosis = (Trouble & { notable?: Advisory[] }) | { resolution: string; recovered?: boolean } | undefined
+export type Diagnosis = (Trouble & { notable?: Notable[] }) | { resolution: string; recovered?: boolean } | undefined
 
 export interface Evaluation {
   now: number
@@ -31,7 +34,7 @@ function newAlertId(now: number): string {
 }
 
 /** Gives a short hash that changes when the advisory gets a fix, so that it is announced again then. */
-const markOf = ({ id, fixed }: Advisory): string =>
+const markOf = ({ id, fixed }: Notable): string =>
   Buffer.from(sha256(`${id} ${fixed === null}`).slice(0, 6), 'hex').toString('base64')
 
 function changed(alert: WatchedAlert, change: Partial<WatchedAlert>): WatchedAlert {
@@ -90,7 +93,7 @@ function continued(before: WatchedAlert, diagnosis: Diagnosis, { now, owner, rem
     const marks = notable?.map(markOf)
     const added = new Set(notable?.filter((_, at) => !known.has(marks?.[at] ?? '')).map(({ id }) => id))
     alert = changed(alert, { ...trouble, marks: marks?.join('') })
-    // A new advisory reopens an acknowledged alert, but not a snoozed or muted one.
+    // A new advisory or check reopens an acknowledged alert, but not a snoozed or muted one.
     if (added.size && (!alert.handled || alert.handled.as === 'acknowledged')) {
       return told(changed(alert, { handled: undefined }), now, {
         change: 'updated',

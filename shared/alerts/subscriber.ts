@@ -21,6 +21,7 @@ export const alertSubscriber: Subscriber = async (deps, occurrence) => {
     case 'minion.set':
       return [newLook(deps, tenant, occurrence.subject)]
     case 'minion.changed':
+    case 'minion.checks':
       return [newLook(deps, tenant, occurrence.minionId)]
     case 'minion.packages':
       return [newLook(deps, tenant, occurrence.minionId, { reassess: true })]

@@ -149,6 +149,7 @@ interface Facts {
   /** `before` is from before this contact. `checkIn` is how often it will be in contact from now on. */
   'minion.contact': { minion: Minion; before: Seen | undefined; checkIn?: number | undefined }
   'minion.highstate': { minionId: string; good: boolean }
+  'minion.checks': { minionId: string }
   'minion.packages': { minionId: string }
   'minion.presence': { minion: MinionBrief; connected: boolean }
   'minion.started': { minion: MinionBrief }

@@ -21,6 +21,7 @@ export const PARTITIONS = {
   grains: 16,
   seen: 16,
   conformity: 16,
+  checks: 4,
   comparisons: 1,
   mine: 16,
   nodegroups: 1,

@@ -37,10 +37,14 @@ describe('pages', () => {
     [
       'overview',
       '/',
-      /Stale\s+1\s+old-campaign\s+Vulnerable\s+2\s+web-3, web-4\s+Failing\s+1\s+web-3\s+Drifted.*Pending keys\s+1/s,
+      /Stale\s+1\s+old-campaign\s+Unhealthy\s+1\s+web-3\s+Vulnerable\s+2\s+web-3, web-4\s+Failing\s+1\s+web-3\s+Drifted.*Pending keys\s+1/s,
     ],
     ['minions', '/minions', /11 minions/],
-    ['minion', '/minions/web-3', /Route\s+direct.*Vulnerable.*no "ssl_certificate" is defined/s],
+    [
+      'minion',
+      '/minions/web-3',
+      /Route\s+direct.*Vulnerable.*shop-answers\s+http\s+failing.*no "ssl_certificate" is defined/s,
+    ],
     ['grains', '/minions/web-3/grains', /oscodename\s+bookworm/],
     ['history', '/minions/web-3/history', /state\.apply/],
     ['pillar', '/minions/web-3/pillar', /db:password/],

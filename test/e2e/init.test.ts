@@ -59,6 +59,16 @@ it.each([
   expect(ids).not.toContain('auto-upgrades-packages')
 })
 
+it('a new project applies itself nightly, except in Vagrant', async () => {
+  const nightly = async (minion) => (await minion.call('pillar.items', 'unmask=True')).value.schedule?.nightly.function
+
+  expect(await Promise.all([vagrant, staging, production].map(nightly))).toEqual([
+    undefined,
+    'state.apply',
+    'state.apply',
+  ])
+})
+
 it("production refuses WordPress until its administrator's password is stored", async () => {
   await pushNew('wordpress')
   const { value } = await production.call('state.show_highstate')

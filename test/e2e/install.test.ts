@@ -223,7 +223,10 @@ it('applies local states with the open library, then enrols and ends with the st
     folder({ 'salt/top.sls': "base: {'*': [a]}", 'salt/a.sls': 'a: test.fail_without_changes' }),
   )
   const enrolled = await install(root, ['--token', await tenant.token(), '--apply'])
-  expect([enrolled.code, enrolled.stdout]).toEqual([2, expect.stringMatching(/Failed: +1/)])
+  expect([enrolled.code, enrolled.stdout]).toEqual([
+    2,
+    expect.stringMatching(/^Failed: a .*Succeeded: 0 .*Failed: 1/ms),
+  ])
   const minion = minionAt(root, { id: 'open-1' })
   try {
     await minion.start()

@@ -125,6 +125,14 @@ export async function showcase(mother, receiver: string) {
   for (const minion of awake) {
     await minion.call('PUT', 'packages', { packages: packages(/^web-[34]/.test(minion.id) ? '3.0.9-1' : '3.0.15-1') })
   }
+  await awake
+    .find(({ id }) => id === 'web-3')
+    .call('PUT', 'checks', {
+      checks: [
+        { name: 'root-disk', kind: 'disk', status: 'passing', reason: null },
+        { name: 'shop-answers', kind: 'http', status: 'failing', reason: 'answered 502, not 200-399' },
+      ],
+    })
   await run('*', 'test.ping')
   await run('db-*', 'service.restart', { arg: ['postgresql'], rollout: { canary: '2' } })
   const failed = await run('not laptop and not old-*', 'state.apply')

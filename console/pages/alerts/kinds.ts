@@ -4,6 +4,7 @@ export type Alert = ItemOf<'GET /v1/alerts'>
 
 export const KINDS: Record<Alert['kind'], string> = {
   'minion.stale': 'Stale',
+  'minion.unhealthy': 'Unhealthy',
   'minion.vulnerable': 'Vulnerable',
   'minion.failing': 'Failing',
   'minion.drifted': 'Drifted',

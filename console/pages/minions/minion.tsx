@@ -15,6 +15,7 @@ import { alertTable } from '../alerts/alerts.tsx'
 import { CategoryChoice } from '../categories.tsx'
 import { JOB_COLUMNS } from '../jobs/jobs.tsx'
 import { Outcome, useRun } from '../jobs/outcome.tsx'
+import { Checks } from './checks.tsx'
 import { Grains, Pillar } from './data.tsx'
 import { Files } from './files.tsx'
 import { grainText, type MinionRow } from './minions.tsx'
@@ -105,6 +106,7 @@ function Summary({ minion }: { minion: MinionRow }) {
         />
       </Card>
       <OpenAlerts id={minion.id} />
+      <Checks minion={minion} />
       {conformity ? (
         <LastHighstate id={minion.id} {...conformity} />
       ) : (

@@ -8,6 +8,7 @@ import {
   CircleX,
   ClockAlert,
   GitCompareArrows,
+  HeartPulse,
   KeyRound,
   type LucideIcon,
   Power,
@@ -37,6 +38,7 @@ interface Concern {
 const ALERTS: Record<Alert['kind'], [LucideIcon, Tone, conformity?: 'failing' | 'drifted']> = {
   'gateway.away': [Unplug, 'bad'],
   'minion.stale': [ClockAlert, 'bad'],
+  'minion.unhealthy': [HeartPulse, 'bad'],
   'minion.vulnerable': [Bug, 'bad'],
   'minion.failing': [CircleX, 'bad', 'failing'],
   'minion.os_eol': [CalendarX, 'bad'],

@@ -1,7 +1,8 @@
 import * as z from 'zod'
 import { assignMinion } from '../../../shared/inventory/assign.ts'
-import { listMinions, showMinion } from '../../../shared/inventory/inventory.ts'
+import { getMinion, listMinions, showMinion } from '../../../shared/inventory/inventory.ts'
 import { MinionChange, MinionQuery, MinionView } from '../../../shared/inventory/schemas.ts'
+import { CheckView, listChecks } from '../../../shared/minions/checks.ts'
 import { MinionId, pageOf } from '../../../shared/schemas.ts'
 import { route } from '../route.ts'
 
@@ -28,6 +29,18 @@ export const minionRoutes = {
       response: MinionView,
     },
     ({ deps, caller, params, query }) => showMinion(deps, caller, params.id, query.tags === 'all'),
+  ),
+  'GET /v1/minions/{id}/checks': route(
+    {
+      permission: 'read',
+      summary: "List a minion's checks, as it last reported them",
+      description: 'A job of `mother.checks` runs them now.',
+      params,
+      response: pageOf(CheckView),
+    },
+    async ({ deps, caller, params }) => ({
+      items: await listChecks(deps, caller.tenant.id, await getMinion(deps, caller, params.id)),
+    }),
   ),
   'PATCH /v1/minions/{id}': route(
     {

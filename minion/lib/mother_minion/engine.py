@@ -10,6 +10,7 @@ import threading
 import time
 from typing import Any
 
+from .checks.monitor import Monitor
 from .client import Client
 from .install import guard
 from .install.versions import TRIAL_SECONDS, Versions
@@ -37,6 +38,7 @@ def main(opts: Any) -> None:
         signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
     spawn(runner.watch)
     spawn(lambda: bus.listen(settings, opts, runner))
+    spawn(Monitor(settings, client).run)
     if versions.on_trial():
         spawn(lambda: _end_trial(versions))
     Link(settings, client, journal, runner).run(stop)

@@ -17,6 +17,7 @@ if _LIB not in sys.path:
     sys.path.insert(0, _LIB)
 
 __opts__: Any
+__context__: Any
 
 
 @contextlib.contextmanager
@@ -48,6 +49,30 @@ def whoami() -> dict[str, Any]:
         answer = {name: value for name, value in client.call("GET", "self").items() if name != "broker"}
         local = {"url": client.transport.url, "fingerprint": client.identity.key().fingerprint, "extension": VERSION}
         return {**answer, **local}
+
+
+def checks(*names: str, wait: float = 0) -> dict[str, Any]:
+    """
+    Run the checks that the last highstate declared, or only those named. The retcode is 1 unless all pass.
+
+    wait
+        Try again for up to this many seconds, for a service that is just starting.
+
+    CLI Example:
+
+    .. code-block:: bash
+
+        mother run 'web*' mother.checks wait=60
+    """
+    with _settings() as settings:
+        from mother_minion.checks.running import run_now
+        from mother_minion.hooks.enrolled import has_tenant
+
+        if not has_tenant(__opts__):
+            raise CommandExecutionError("checks run only on a tenant's minion; run install.sh with a token")
+        found = run_now(settings.state, [str(name) for name in names], wait)
+        __context__["retcode"] = 0 if found["ok"] else 1
+        return found
 
 
 def rotate_key() -> dict[str, str]:

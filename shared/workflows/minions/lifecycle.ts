@@ -28,7 +28,7 @@ import type { Tenant } from '../../tenants/tenant.ts'
 import { HOUR } from '../../time.ts'
 
 /** These hold one item about each machine, under its id. A machine soon writes them again if they are lost. */
-const MACHINE_DATA = ['seen', 'conformity', 'comparisons', 'mine', 'denied'] as const
+const MACHINE_DATA = ['seen', 'conformity', 'checks', 'comparisons', 'mine', 'denied'] as const
 
 /** Each new key costs a certificate, and all tenants share IoT's rate of issuing them. */
 const ROTATION_RATE = {

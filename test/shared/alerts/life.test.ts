@@ -103,6 +103,29 @@ it('stays quiet while acknowledged or snoozed, and a mute outlasts its alert', a
   await heard('minion.stale opened', 'minion.stale reminder', 'alert.resolved resolved')
 })
 
+it('names the checks that fail, tells of one that joins them, and ends when they are removed', async () => {
+  const { tenant, minion, hook } = await fleet()
+  const report = (statuses) =>
+    minion.call('PUT', 'checks', {
+      checks: Object.entries(statuses).map(([name, status]) => {
+        return { name, kind: 'command', status, reason: status === 'failing' ? 'exited with 1' : null }
+      }),
+    })
+  const heard = (...data) => soon(mother, () => expect(hook.events().map((event) => event.data)).toMatchObject(data))
+
+  await report({ db: 'pending', site: 'failing' })
+  const opened = { change: 'opened', kind: 'minion.unhealthy', summary: 'the check site exited with 1' }
+  await heard(opened)
+  const [{ id }] = await alertsOf(tenant)
+  await tenant.cli(['alert', 'acknowledge', id])
+  await report({ db: 'failing', site: 'failing' })
+  await report({ db: 'failing', site: 'failing' })
+  const joined = { id, change: 'updated', status: 'open', added: ['db'], detail: { checks: [{}, { name: 'site' }] } }
+  await heard(opened, joined)
+  await report({ db: 'passing' })
+  await heard(opened, joined, { id, resolution: 'a failing check was removed' })
+})
+
 it('follows highstates, the end of life and a need to reboot', async () => {
   const grains = { os: 'Debian', osrelease: '10.13' }
   const { tenant, minion, after } = await fleet({ staleAfter: null, unconfiguredAfter: 3600 }, grains)

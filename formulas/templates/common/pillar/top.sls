@@ -7,8 +7,10 @@ base:
   'mother:category:staging':
     - match: grain
     - common
+    - nightly
     - staging
   'mother:category:production':
     - match: grain
     - common
+    - nightly
     - production

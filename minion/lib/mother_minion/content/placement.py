@@ -19,6 +19,7 @@ from ..link import wake
 log = logging.getLogger(__name__)
 
 LAST_GOOD = "last-good.json"
+CHECKS = "checks.json"
 PURGE_MARK = "stale/content"
 _FILE = "placement.json"
 _LOCK = "placement.lock"
@@ -64,6 +65,7 @@ def still(state: Path, placement: str | None) -> Iterator[bool]:
 
 def forget_pillar(state: Path) -> None:
     disk.remove(state / LAST_GOOD)
+    disk.remove(state / CHECKS)
     shutil.rmtree(state / "pillar", ignore_errors=True)
 
 

@@ -6,6 +6,7 @@ import logging
 from typing import Any, Mapping
 
 from .. import grains, values
+from ..checks import declaring
 from ..content.last_good import last_good
 from ..content.run import Run
 from ..errors import MotherError
@@ -60,6 +61,7 @@ class Execution:
         self.lacked_pillar = False
         #: Set when the runner's pillar is known to be out of date.
         self._stale = False
+        self._declaring: declaring.Declaring | None = None
 
     def perform(self, call: Call, about: Mapping[str, Any], must_fetch: bool = False) -> Result:
         """`about` has the jid, and whatever else Salt tells the function about its job."""
@@ -92,6 +94,8 @@ class Execution:
             self.lacked_pillar = True
             messages = ["Pillar failed to render with the following messages:", trouble]
             return {"retcode": _PILLAR_FAILURE, "success": False, "return": messages}
+        if functions.is_state(call.fun):
+            self._declaring = declaring.begin(self._settings, functions.is_whole(call.fun, call.args, call.kwargs))
         return None
 
     def conclude(self, call: Call, result: Result) -> Result:
@@ -103,7 +107,9 @@ class Execution:
             else:
                 result = failure(f"ERROR: {trouble}")
         if functions.is_state(call.fun):
-            functions.explain_no_top(result["return"], self._run.environments, call.kwargs.get("saltenv"))
+            result = self._keep_checks(call, result)
+            own_grains, saltenv = self._minion.opts["grains"], call.kwargs.get("saltenv")
+            functions.explain_no_top(result["return"], self._run.environments, own_grains, saltenv)
             result = kept_reachable(self._minion.opts, result)
         in_test_mode = self._minion.is_in_test_mode()
         if states := functions.summarise(call.fun, call.args, call.kwargs, result["return"], in_test_mode):
@@ -115,6 +121,20 @@ class Execution:
         elif self._stale:
             mark_stale(self._settings, "pillar")
         return {**result, "releases": self._run.releases} if self._run.releases else result
+
+    def _keep_checks(self, call: Call, result: Result) -> Result:
+        """Puts the checks of a real run in force, even if some of its states have failed."""
+        value = result["return"]
+        states = functions.summarise(call.fun, call.args, call.kwargs, value, self._minion.is_in_test_mode())
+        if not self._declaring or not functions.are_states(value) or (states and states["test"]):
+            return result
+        # A mistyped `saltenv` also finds no states, and must not end the checks.
+        is_empty = functions.found_no_states(value) and not call.kwargs.get("saltenv")
+        try:
+            self._declaring.keep(self._run.made_under, is_empty)
+        except OSError as error:
+            return _with_failed_state(result, "keep_checks", "checks", f"The checks were not stored: {error}")
+        return result
 
     def _freshen(self, call: Call) -> str | None:
         """Gives the function today's pillar and `mother` grain, or the reason why not."""

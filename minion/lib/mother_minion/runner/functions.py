@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from typing import Any, Callable, Mapping
 
 #: These look at or steer other state runs, so they must not wait for them.
@@ -22,6 +23,7 @@ _NEED_A_MASTER = {
     "saltutil.regen_keys": "use mother.rotate_key",
     "saltutil.revoke_auth": "use `mother key delete`",
 }
+_NO_STATES = "no_|-states_|-states_|-None"
 _SEE_MASTER = "Please see master log for details."
 
 
@@ -80,9 +82,9 @@ def blackout_forbids(fun: str, *sources: Mapping[str, Any]) -> bool:
     )
 
 
-def explain_no_top(value: Any, environments: Callable[[], list[str]], saltenv: Any = None) -> None:
+def explain_no_top(value: Any, environments: Callable[[], list[str]], grains: Mapping[str, Any], saltenv: Any) -> None:
     """Salt sends the user of a highstate with nothing to apply to the master's log, and there is none."""
-    state = value.get("no_|-states_|-states_|-None") if isinstance(value, dict) else None
+    state = value.get(_NO_STATES) if isinstance(value, dict) else None
     if isinstance(state, dict) and _SEE_MASTER in str(state.get("comment")):
         readable = environments()
         if saltenv != "base" and saltenv in readable:
@@ -92,8 +94,25 @@ def explain_no_top(value: Any, environments: Callable[[], list[str]], saltenv: A
                 f"Check top.sls and saltenv; the environments that this minion may read are: {', '.join(readable)}."
             )
         else:
-            remedy = "This minion may read no environment that has a release; see `mother push` and its category."
+            remedy = "This minion may read no environment that has a release; see `mother push`."
+        if not (grains.get("mother") or {}).get("category"):
+            command = f"mother minion set {shlex.quote(str(grains.get('id')))} --category NAME"
+            remedy = (
+                f"This minion has no category. Give it one with `{command}` (`mother category list` names them), "
+                f"and apply again.\nIf it should have none: {remedy}"
+            )
         state["comment"] = state["comment"].replace(_SEE_MASTER, remedy)
+
+
+def found_no_states(value: Mapping[str, Any]) -> bool:
+    """Whether a highstate had nothing to apply. Salt gives the same key when the top file does not render."""
+    return str(value.get(_NO_STATES, {}).get("comment")).startswith(("No states found", "No Top file"))
+
+
+def is_whole(fun: str, args: list[Any], kwargs: Mapping[str, Any]) -> bool:
+    """Whether it is a highstate that leaves nothing out."""
+    states = summarise(fun, args, kwargs, {}, False)
+    return bool(states and states["highstate"] and not kwargs.get("exclude") and not kwargs.get("whitelist"))
 
 
 def are_states(value: Any) -> bool:

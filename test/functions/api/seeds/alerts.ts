@@ -9,6 +9,7 @@ export default async function seed({ victim, minion, SECRET }) {
   const version = `6.1-${SECRET}`
   const packages = [{ name: 'wordpress', version, source: 'wordpress', sourceVersion: version }]
   await minion.call('PUT', 'packages', { packages })
+  await minion.call('PUT', 'checks', { checks: [{ name: SECRET, kind: 'unit', status: 'passing', reason: null }] })
   const alerts = await vi.waitUntil(
     async () => (await api.all('GET /v1/alerts', { query: { kind: 'minion.vulnerable' } }))[0]?.id,
     { timeout: 30_000, interval: 200 },
