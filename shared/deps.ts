@@ -1,5 +1,6 @@
+import type { EndedRun } from './jobs/runs.ts'
 import type { Subscriber } from './occurrences/subscriber.ts'
-import type { Blobs, Broker, Http, Identities, Log, Mail, Queue } from './platform/ports.ts'
+import type { Blobs, Broker, Http, Identities, Log, Mail, Queue, Waker } from './platform/ports.ts'
 import type { Table } from './platform/table.ts'
 import type { Renderer } from './rendering/renderer.ts'
 
@@ -43,6 +44,8 @@ export interface Deps {
   operatorKey(): Promise<string>
   /** On AWS, in the API: the account's quota of Lambda instances, and the most that the worker takes. */
   lambda?: { quota(): Promise<number>; workers: number }
+  /** Embedded only. On AWS each request has a process of its own, so a waiting caller polls. */
+  waker?: Waker<EndedRun> | undefined
   /** Epoch milliseconds. */
   now(): number
 }

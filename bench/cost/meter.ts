@@ -100,6 +100,7 @@ export class Meter {
     return {
       ...deps,
       table: this.table(deps.now),
+      waker: undefined,
       blobs: {
         ...blobs,
         get: counted('s3Gets', 1, blobs.get),

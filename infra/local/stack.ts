@@ -14,6 +14,7 @@ import { deleteOldBlobs } from './blobs.ts'
 import { stderrLog } from './log.ts'
 import { openPlatform, type PlatformOptions } from './platform.ts'
 import { atMost, repeat } from './timers.ts'
+import { localWaker } from './waker.ts'
 
 interface EmbeddedOptions extends Omit<PlatformOptions, 'publicUrl'> {
   assetsDir?: string | undefined
@@ -93,7 +94,15 @@ export async function startEmbedded(options: EmbeddedOptions): Promise<Embedded>
   try {
     const renderer = localRenderer(settings.assetsDir)
     const ports = { table, blobs, queue, broker, identities, renderer, http: networkHttp(settings), mail: options.mail }
-    const deps = wrap({ ...ports, subscribers, settings, log, now, operatorKey: async () => operatorKey })
+    const deps = wrap({
+      ...ports,
+      waker: localWaker(),
+      subscribers,
+      settings,
+      log,
+      now,
+      operatorKey: async () => operatorKey,
+    })
     const app = createApp(deps)
     platform.serve((request, caller) => app.fetch(request, caller))
     queue.consume((message) => handleMessage(deps, message))

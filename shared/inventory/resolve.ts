@@ -2,7 +2,7 @@ import { type Caller, mayRun, seesCategory } from '../access/scope.ts'
 import { inParallel } from '../batches.ts'
 import type { Deps } from '../deps.ts'
 import { MotherError, quoted } from '../errors.ts'
-import { type Minion, minionKey } from '../minions/minion.ts'
+import { type Minion, minionKey, type Seen, seenKey } from '../minions/minion.ts'
 import { isAccepted } from '../minions/routes/route.ts'
 import { nodegroupsNamed, ownerOfGroup } from '../nodegroups/store.ts'
 import { shardsOf } from '../platform/layout.ts'
@@ -22,7 +22,8 @@ type Asker = { tenant: Tenant } & Partial<Pick<Caller, 'key' | 'scope'>>
 /**
  * The accepted minions that a target matches, in id order, and the ids in a list that have no accepted key. A minion
  * outside the asker's scope is given only when named outright, so that a job can refuse it. `listed` says that the
- * target is nothing but a list of ids, as `-L a,b` and `-C L@a,b` are.
+ * target is nothing but a list of ids, as `-L a,b` and `-C L@a,b` are. If it names at most `seenUpTo` ids, their
+ * presence is read in the same call.
  *
  * @example const { minions, missing } = await resolveTarget(deps, caller, { tgt: 'web*', tgtType: 'glob' })
  */
@@ -30,14 +31,18 @@ export async function resolveTarget(
   deps: Deps,
   asker: Asker,
   target: Target,
-): Promise<{ minions: Minion[]; missing: string[]; listed: boolean }> {
+  seenUpTo = 0,
+): Promise<{ minions: Minion[]; missing: string[]; listed: boolean; seen: Map<string, Seen | undefined> }> {
   const expression = await readTarget(deps, asker, target)
   const { ids, prefixes } = reachOf(expression)
   const tenant = asker.tenant.id
-  const [named, ranges] = await Promise.all([
-    deps.table.getMany(ids.map((id) => minionKey(tenant, id))),
+  const seenIds = ids.length <= seenUpTo ? ids : []
+  const [read, ranges] = await Promise.all([
+    deps.table.getMany([...ids.map((id) => minionKey(tenant, id)), ...seenIds.map((id) => seenKey(tenant, id))]),
     inParallel(prefixes, (prefix) => deps.table.all(shardsOf(tenant, 'minions'), { prefix })),
   ])
+  const named = read.slice(0, ids.length) as (Minion | undefined)[]
+  const seen = new Map(seenIds.map((id, at) => [id, read[ids.length + at] as Seen | undefined]))
   // A nodegroup's ids do not count, as a group may name a machine that is yet to enrol.
   const listed = groupsIn(target).length ? undefined : listedIds(expression)
   const candidates = [...named, ...ranges.flat()]
@@ -45,11 +50,11 @@ export async function resolveTarget(
     .filter((minion) => listed || target.tgt === minion.id || seesMinion(asker, minion))
     .sort((a, b) => (a.id < b.id ? -1 : 1))
   const minions = await selectFrom(deps, asker.tenant, expression, candidates)
-  if (!listed) return { minions, missing: [], listed: false }
+  if (!listed) return { minions, missing: [], listed: false, seen }
 
   const found = new Set(minions.map(({ id }) => id))
   const missing = listed.filter((id) => id && !found.has(id)).map(storable)
-  return { minions, missing: [...new Set(missing)].sort(), listed: true }
+  return { minions, missing: [...new Set(missing)].sort(), listed: true, seen }
 }
 
 function listedIds(expression: Expression): string[] | undefined {

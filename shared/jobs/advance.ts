@@ -1,6 +1,8 @@
 import type { Deps } from '../deps.ts'
+import { commitWith } from '../occurrences/record.ts'
 import { queueTask } from '../platform/tasks.ts'
 import { SECOND } from '../time.ts'
+import { verdictOccurrence } from './announce.ts'
 import { closableRuns, nextCheckpoint, openTargets } from './checkpoint.ts'
 import { dispatch, SLICE } from './dispatch.ts'
 import { isEnd, type Job, type Run, type Target, verdictOf } from './job.ts'
@@ -69,8 +71,8 @@ function progressOf(job: Job, open: Map<number, Target>, runs: Runs, now: number
 }
 
 function finished(job: Job, counts: Counts, now: number): Partial<Job> {
-  // The job's task announces the verdict, so it must be due within moments.
-  const due = { task: 'job' as const, at: Math.min(job.due?.at ?? now, now + 5 * SECOND) }
+  // A job that may be missing from the audit log is left to its task, which records it and then announces the verdict.
+  const due = job.audited ? undefined : { task: 'job' as const, at: Math.min(job.due?.at ?? now, now + 5 * SECOND) }
   return { verdict: verdictOf(counts, job.total), finishedAt: now, due }
 }
 
@@ -86,8 +88,10 @@ function rolloutChange(job: Job, { stop, released }: Step, now: number): Partial
  *   reader B   reads the job ─────────── is refused ── reads A's job, and starts again
  */
 async function store(deps: Deps, before: Job, next: Job): Promise<Job | undefined> {
-  const stored = await deps.table.replace(next)
-  if (!stored) return deps.table.get(before)
+  const told = next.verdict !== 'running' && !next.due ? [verdictOccurrence(next)] : []
+  const outcome = await commitWith(deps, [{ replace: next }], ...told)
+  if (!outcome.ok) return deps.table.get(before)
+  const [stored] = outcome.stored
   if (stored.released > before.released) await dispatch(deps, stored, before.released, stored.released)
   if (stored.due?.at !== before.due?.at) await queueTask(deps, stored)
   return stored

@@ -1,4 +1,6 @@
 import type { Deps } from '../deps.ts'
+import type { Actor } from '../occurrences/actor.ts'
+import type { Occurrence } from '../occurrences/catalogue.ts'
 import { record } from '../occurrences/record.ts'
 import type { Job, Target } from './job.ts'
 import { maskTarget } from './mask.ts'
@@ -8,12 +10,8 @@ const MAX_NAMED = 500
 /** The first release stored a pillar target with its value. */
 export const shownTarget = ({ shown, delimiter }: Job): string | string[] => maskTarget({ ...shown, delimiter })
 
-/**
- * A commit would double the cost of storing a job. So the job itself holds this occurrence until it is `audited`, and
- * neither the request nor the job's task sends it to a minion before then.
- */
-export async function recordRun(deps: Deps, job: Job, targets: Target[], tenant = { id: job.tenant }): Promise<void> {
-  if (!job.key) return
+/** It is committed with the job, so no minion gets a job that the audit log lacks. */
+export function runOccurrence(job: Job, targets: Target[], by: Actor): Occurrence {
   const { fun, arg, kwarg, tgt, tgtType, user, ret } = job.shown
   const named = (missing: boolean): string[] =>
     targets
@@ -31,26 +29,32 @@ export async function recordRun(deps: Deps, job: Job, targets: Target[], tenant 
     minions: named(false),
     missing: named(true),
   }
-  await record(deps, {
+  return {
     type: 'job.run',
-    once: { id: job.jid, at: job.createdAt },
-    by: { tenant, key: job.key, subject: job.login },
+    by,
     subject: job.jid,
     detail: { fun, arg, kwarg, tgt: shownTarget(job), tgtType, ret, total: job.total },
     load,
     categories: job.categories,
     fun,
-  })
+  }
 }
 
-/** The job stays due until this has returned. */
-export function recordVerdict(deps: Deps, job: Job): Promise<void> {
+/** Earlier releases stored a job first, and left it to its task to record it if the request died. */
+export async function recordRun(deps: Deps, job: Job, targets: Target[]): Promise<void> {
+  if (!job.key) return
+  const by = { tenant: { id: job.tenant }, key: job.key, subject: job.login }
+  await record(deps, { ...runOccurrence(job, targets, by), once: { id: job.jid, at: job.createdAt } })
+}
+
+/** A job that is judged again, after a late return, is announced again only if its verdict has changed. */
+export function verdictOccurrence(job: Job): Occurrence {
   const { tenant, jid, verdict, counts, total } = job
   const { fun, tgtType, user } = job.shown
-  return record(deps, {
+  return {
     type: 'job.finished',
     once: { id: `${jid} ${verdict}`, at: job.finishedAt ?? job.createdAt },
     tenant: { id: tenant },
     job: { jid, verdict, counts, total, fun, tgt: shownTarget(job), tgtType, user },
-  })
+  }
 }

@@ -6,7 +6,7 @@ import { mutateWith } from '../occurrences/record.ts'
 import { queueTask } from '../platform/tasks.ts'
 import { advanceJob } from './advance.ts'
 import { shownTarget } from './announce.ts'
-import { authoriseCall, createJob } from './create.ts'
+import { authoriseCall, type JobRequest } from './create.ts'
 import type { Job } from './job.ts'
 import { isWholeTarget } from './mask.ts'
 import { type Runs, readRuns } from './runs.ts'
@@ -35,8 +35,8 @@ export async function cancelJob(deps: Deps, caller: Actor, found: Job, kill: boo
   return jobView(job, counts)
 }
 
-/** A new job with the same call, for the targets that did not succeed. It takes the current release unless one was named. */
-export async function retryJob(deps: Deps, caller: Caller, found: Job, idempotencyKey?: string): Promise<Job> {
+/** The request for the same call, on the targets that did not succeed. It takes the current release unless one was named. */
+export async function retryRequest(deps: Deps, found: Job): Promise<JobRequest> {
   const runs: Runs = new Map()
   const { job } = await advanceJob(deps, found, runs)
   const refuse = (why: string): MotherError => new MotherError(409, 'nothing_to_retry', `job ${job.jid} ${why}`)
@@ -51,7 +51,7 @@ export async function retryJob(deps: Deps, caller: Caller, found: Job, idempoten
   const { queueFor, rollout, release } = job
   const call = { fun, arg, kwarg, metadata, each, ret, retConfig, retKwargs }
   const repeats = { jid: job.jid, targets }
-  return createJob(deps, caller, { tgt, tgtType: 'list', ...call, queueFor, rollout, release, repeats }, idempotencyKey)
+  return { tgt, tgtType: 'list', ...call, queueFor, rollout, release, repeats }
 }
 
 /** The request that makes this job again. A target that was not kept whole gives way to the ids that it matched. */

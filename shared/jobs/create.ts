@@ -12,17 +12,18 @@ import { type Alongside, Overtaken } from '../platform/writes.ts'
 import { type Releases, releasesForJob } from '../releases/pins.ts'
 import { chargeJob } from '../tenants/quotas.ts'
 import { DAY, SECOND } from '../time.ts'
-import { recordRun } from './announce.ts'
-import { dispatch } from './dispatch.ts'
+import { runOccurrence } from './announce.ts'
+import { completeDelivery, dispatch, planDelivery } from './dispatch.ts'
 import { newJid } from './jid.ts'
 import { type Job, jobKey, type Order, type Returners, type Target, usesReturners } from './job.ts'
 import { cutTarget, maskCall, maskTarget } from './mask.ts'
 import { firstBatch } from './rollout.ts'
+import type { Runs } from './runs.ts'
 import type { NewJob } from './schemas.ts'
 import { stash } from './stash.ts'
 import { chooseTargets, type Repeats } from './targets.ts'
 
-type JobRequest = NewJob &
+export type JobRequest = NewJob &
   Pick<Order, 'each'> & {
     repeats?: Repeats
     /** If this write is refused, no job is made and `Overtaken` is thrown. */
@@ -66,30 +67,52 @@ export async function createJob(
   request: JobRequest,
   idempotencyKey?: string,
 ): Promise<Job> {
+  const { job, runs } = await startJob(deps, caller, request, idempotencyKey)
+  if (runs) await queueTask(deps, job)
+  return job
+}
+
+/**
+ * Does the same, but leaves it to the caller to queue the job's task, which a job that ends soon never needs. `runs` has
+ * those that ended on the spot, and is absent if an earlier request made the job.
+ */
+export async function startJob(
+  deps: Deps,
+  caller: Caller,
+  request: JobRequest,
+  idempotencyKey?: string,
+): Promise<{ job: Job; runs?: Runs }> {
   authoriseCall(caller, request)
   requireArgumentLists(request)
   const tenant = caller.tenant.id
   const reserved = idempotencyKey === undefined ? undefined : await reserve(deps, caller, idempotencyKey, request)
-  if (reserved?.job) return reserved.job
+  if (reserved?.job) return { job: reserved.job }
   let reservation = reserved?.reservation
 
-  const { minions, targets } = await chooseTargets(deps, caller, request)
+  const { targets, ...known } = await chooseTargets(deps, caller, request)
   const [draft] = await Promise.all([draftJob(deps, caller, request, targets), chargeJob(deps, caller.tenant)])
   const id = reservation?.sk ?? randomId()
   for (;;) {
     const jid = reservation?.jid ?? newJid(deps.now())
     const create: Job = { ...draft, ...jobKey(tenant, jid), jid, request: id }
     const others = request.alongside ? [request.alongside(jid)] : []
-    const outcome = await commitWith(deps, [{ create }, ...others], ...(request.purpose ? [request.purpose(jid)] : []))
+    // A commit costs double, so only a lone target's inbox entry goes in it.
+    const delivery = targets.length === 1 ? await planDelivery(deps, create, targets, known) : undefined
+    const outcome = await commitWith(
+      deps,
+      [{ create }, ...others, ...(delivery?.inboxEntries ?? []).map((put) => ({ put }))],
+      ...(request.purpose ? [request.purpose(jid)] : []),
+      runOccurrence(create, targets, caller),
+    )
     if (outcome.ok) {
       const [job] = outcome.stored
-      await recordRun(deps, job, targets, caller.tenant)
-      await Promise.all([dispatch(deps, job, 0, job.released, minions), queueTask(deps, job)])
-      // A caller that waits will store `audited` with the verdict, which spares the job's task a write.
-      return { ...job, audited: true }
+      const runs = await (delivery
+        ? completeDelivery(deps, job, delivery)
+        : dispatch(deps, job, 0, job.released, known))
+      return { job, runs }
     }
     const holder = await deps.table.get(jobKey(tenant, jid))
-    if (holder?.request === id) return holder
+    if (holder?.request === id) return { job: holder }
     if (others.some((write) => outcome.refused.includes(write))) throw new Overtaken()
     // Another job was made in the same microsecond.
     reservation &&= await deps.table.mutate(reservation, (fresh) =>
@@ -147,6 +170,7 @@ async function draftJob(
     shown: { ...maskCall(request), tgt, tgtType, user: caller.key.name, releases, ret },
     key: caller.key,
     login: caller.subject,
+    audited: true,
     release: request.release,
     delimiter: request.delimiter,
     subset: request.subset,

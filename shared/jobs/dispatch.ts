@@ -1,6 +1,6 @@
 import { inParallel } from '../batches.ts'
 import type { Deps } from '../deps.ts'
-import { isKnown, type Minion, minionKey, seenKey } from '../minions/minion.ts'
+import { isKnown, type Minion, minionKey, type Seen, seenKey } from '../minions/minion.ts'
 import { awaySince } from '../minions/presence.ts'
 import { seenForJobs } from '../minions/routes/presence.ts'
 import { ring } from '../minions/routes/ring.ts'
@@ -11,6 +11,7 @@ import { upSince } from '../platform/uptime.ts'
 import { DAY, iso, MINUTE, SECOND } from '../time.ts'
 import { type InboxEntry, inboxKey, isMeantFor, type Job, jobKey, type Run, runKey, type Target } from './job.ts'
 import { sizeOf } from './rollout.ts'
+import { type Runs, wakeWaiters } from './runs.ts'
 import type { End } from './schemas.ts'
 import { unstash } from './stash.ts'
 
@@ -23,17 +24,30 @@ export const SLICE = 100
 export const NOT_CLAIMED = 'it did not take the job in time'
 export const REPLACED = 'another machine has taken its id since the job was sent'
 
-/** Sends the job to the targets from `from` up to `to`. `known` saves reading minions that the caller has just read. */
-export async function dispatch(deps: Deps, job: Job, from: number, to: number, known?: Minion[]): Promise<void> {
-  if (to - from <= SLICE) {
-    const targets = (await unstash(deps, job.tenant, job.targets)).slice(from, to)
-    return deliver(deps, job, targets, known?.slice(from, to))
-  }
+/** What the request that made a job has read of its targets, in their order, which saves reading it again. */
+export interface Known {
+  minions: Minion[]
+  seen?: (Seen | undefined)[] | undefined
+}
+
+/** What sending a job to some of its targets takes. */
+export interface Delivery {
+  inboxEntries: InboxEntry[]
+  called: Minion[]
+  /** The targets that it cannot be sent to. */
+  ends: [id: string, as: End, reason: string][]
+}
+
+/** Sends the job to the targets from `from` up to `to`. Gives the runs that it has ended on the spot. */
+export async function dispatch(deps: Deps, job: Job, from: number, to: number, known?: Known): Promise<Runs> {
+  if (to - from <= SLICE)
+    return deliver(deps, job, (await unstash(deps, job.tenant, job.targets)).slice(from, to), known)
   const messages: QueueMessage[] = []
   for (let at = from; at < to; at += SLICE) {
     messages.push({ type: 'fan-out', tenant: job.tenant, jid: job.jid, from: at, to: Math.min(to, at + SLICE) })
   }
   await deps.queue.send(messages)
+  return new Map()
 }
 
 export async function fanOut(
@@ -48,12 +62,32 @@ export async function fanOut(
  * Puts the job in each target's inbox and rings. It is safe to repeat, as an entry gives a minion nothing once its run
  * exists.
  */
-export async function deliver(deps: Deps, job: Job, targets: Target[], known?: Minion[]): Promise<void> {
+export async function deliver(deps: Deps, job: Job, targets: Target[], known?: Known): Promise<Runs> {
+  const delivery = await planDelivery(deps, job, targets, known)
+  await deps.table.putMany(delivery.inboxEntries)
+  return completeDelivery(deps, job, delivery)
+}
+
+/** Call it once the inbox entries are stored. */
+export async function completeDelivery(deps: Deps, job: Job, { called, ends }: Delivery): Promise<Runs> {
+  const runs: Runs = new Map()
+  await Promise.all([
+    ring(deps, job.tenant, called),
+    inParallel(ends, async ([id, as, reason]) => {
+      const run = await endUnclaimed(deps, job, id, as, reason)
+      if (run) runs.set(id, run)
+    }),
+  ])
+  return runs
+}
+
+export async function planDelivery(deps: Deps, job: Job, targets: Target[], known?: Known): Promise<Delivery> {
   const { tenant, jid, order, rollout } = job
-  if (!order) return
+  const delivery: Delivery = { inboxEntries: [], called: [], ends: [] }
+  if (!order) return delivery
   const [minions, stored] = await Promise.all([
-    known ?? deps.table.getMany(targets.map(([id]) => minionKey(tenant, id))),
-    deps.table.getMany(targets.map(([id]) => seenKey(tenant, id))),
+    known?.minions.slice(0, targets.length) ?? deps.table.getMany(targets.map(([id]) => minionKey(tenant, id))),
+    known?.seen ?? deps.table.getMany(targets.map(([id]) => seenKey(tenant, id))),
   ])
   const seen = await seenForJobs(deps, tenant, minions, stored)
   const now = deps.now()
@@ -64,17 +98,15 @@ export async function deliver(deps: Deps, job: Job, targets: Target[], known?: M
   // Just after an outage of ours, minions are still finding their way back.
   const trustPresence = away.some(longGone) && longGone(await upSince(deps))
 
-  const inboxEntries: InboxEntry[] = []
-  const called: Minion[] = []
-  const unreachable: [string, string][] = []
-  const replaced: string[] = []
+  const { inboxEntries, called, ends } = delivery
   for (const [at, [id, category, missing, enrolment]] of targets.entries()) {
     const minion = minions[at]
-    if (missing || !isAccepted(minion)) unreachable.push([id, 'it has no accepted key'])
-    else if (!isMeantFor(minion, { jid, enrolment })) replaced.push(id)
+    if (missing || !isAccepted(minion)) ends.push([id, 'unreachable', 'it has no accepted key'])
+    else if (!isMeantFor(minion, { jid, enrolment })) ends.push([id, 'skipped', REPLACED])
     else if (now - job.releasedAt > Math.max(RELEASE_WITHIN, queueFor))
-      unreachable.push([id, 'the service could not send the job in time'])
-    else if (trustPresence && longGone(away[at])) unreachable.push([id, `it has been away since ${iso(away[at])}`])
+      ends.push([id, 'unreachable', 'the service could not send the job in time'])
+    else if (trustPresence && longGone(away[at]))
+      ends.push([id, 'unreachable', `it has been away since ${iso(away[at])}`])
     else {
       const claimBy = queueFor
         ? job.releasedAt + queueFor
@@ -97,12 +129,7 @@ export async function deliver(deps: Deps, job: Job, targets: Target[], known?: M
       called.push(minion)
     }
   }
-  await deps.table.putMany(inboxEntries)
-  await Promise.all([
-    ring(deps, tenant, called),
-    inParallel(unreachable, ([id, reason]) => endUnclaimed(deps, job, id, 'unreachable', reason)),
-    inParallel(replaced, (id) => endUnclaimed(deps, job, id, 'skipped', REPLACED)),
-  ])
+  return delivery
 }
 
 /** Ends the jobs that wait for a machine that has been deleted or replaced under this id. It is safe to repeat. */
@@ -138,6 +165,7 @@ export async function endUnclaimed(
   const key = runKey(tenant, id, jid)
   const ended = await deps.table.create<Run>({ ...key, jid, status, reason, endedAt: deps.now(), expiresAt })
   if (!ended) return deps.table.get(key)
+  wakeWaiters(deps, tenant, id, ended)
   await deps.table.delete(inboxKey(tenant, id, jid))
   return ended
 }

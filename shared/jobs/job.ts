@@ -57,7 +57,7 @@ export interface Job extends Item {
   key?: Principal
   /** The subject of the OIDC login that ordered it. */
   login?: string | undefined
-  /** Set once `job.run` is known to be recorded. */
+  /** Set once `job.run` is known to be recorded. Only a job of an earlier release can lack it. */
   audited?: boolean
   release?: string | undefined
   delimiter?: string | undefined

@@ -18,6 +18,7 @@ import { newJid, timeOfJid } from './jid.ts'
 import { inboxKey, isMeantFor, type Job, jobKey, type Run, runKey } from './job.ts'
 import { maskCall } from './mask.ts'
 import { storeReturn, Upload } from './return-store.ts'
+import { wakeWaiters } from './runs.ts'
 import { type End, FunctionName, Jid, Origin } from './schemas.ts'
 
 export const Result = z.object({
@@ -53,7 +54,7 @@ export const ScheduledResult = Result.omit({ ended: true }).extend({
 export async function recordReturn(deps: Deps, caller: MinionCaller, jid: string, result: Result): Promise<void> {
   const tenant = caller.tenant.id
   const key = runKey(tenant, caller.minion.id, jid)
-  let run = await deps.table.get(key)
+  let run = caller.run?.sk === key.sk ? caller.run : await deps.table.get(key)
   const own = run && isSameRoute(run, caller) && (isRelayed(caller) || isMeantFor(caller.minion, run))
   if (own && result.ended && run?.instance) return endWithoutReturn(deps, caller, run, result.ended)
   if (!own || run?.startedAt === undefined)
@@ -113,6 +114,7 @@ async function endWithoutReturn(
     run?.late && judgeAgain(deps, tenant.id, run.jid),
     run?.wakes && deps.queue.send([{ type: 'task', key: jobKey(tenant.id, run.jid), now: true }]),
   ])
+  wakeWaiters(deps, tenant.id, minion.id, run)
 }
 
 /** Puts a run that the minion started by itself into the history, as a job of one. */
@@ -215,6 +217,7 @@ async function afterReturn(deps: Deps, { tenant, minion }: MinionCaller, run: Ru
   const { jid, fun, retcode } = run
   const succeeded = run.status === 'succeeded'
   await noteRun(deps, tenant.id, minion.id, run, states)
+  wakeWaiters(deps, tenant.id, minion.id, run)
   await record(deps, {
     type: 'job.returned',
     once: { id: `${jid} ${minion.id}`, at: run.endedAt ?? deps.now() },

@@ -6,6 +6,7 @@ import { resolveTarget } from '../inventory/resolve.ts'
 import type { Minion } from '../minions/minion.ts'
 import { awaySince } from '../minions/presence.ts'
 import { readSeen } from '../minions/routes/presence.ts'
+import { type Known, SLICE } from './dispatch.ts'
 import { isMeantFor, type Target } from './job.ts'
 import { MAX_TARGETS, type NewJob } from './schemas.ts'
 
@@ -24,8 +25,8 @@ export async function chooseTargets(
   deps: Deps,
   caller: Caller,
   request: NewJob & { repeats?: Repeats },
-): Promise<{ minions: Minion[]; targets: Target[] }> {
-  const resolved = await resolveTarget(deps, caller, request)
+): Promise<Known & { targets: Target[] }> {
+  const resolved = await resolveTarget(deps, caller, request, SLICE)
   const visible = (minion: Minion): boolean => seesCategory(caller.scope, minion.category)
   const forbidden = resolved.minions.find(
     (minion) => !visible(minion) && (resolved.listed || request.tgt === minion.id),
@@ -56,7 +57,9 @@ export async function chooseTargets(
       `the target matches ${targets.length} minions and a job takes ${MAX_TARGETS}; narrow it`,
     )
   }
-  return { minions, targets }
+  const { seen } = resolved
+  const allSeen = minions.every(({ id }) => seen.has(id))
+  return { minions, seen: allSeen ? minions.map(({ id }) => seen.get(id)) : undefined, targets }
 }
 
 /** Picks at random, but takes minions that are present before any that are away. */

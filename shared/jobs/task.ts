@@ -1,9 +1,10 @@
 import type { Deps } from '../deps.ts'
 import { ringIds } from '../minions/routes/ring.ts'
+import { commitWith } from '../occurrences/record.ts'
 import { queueTask, type Task } from '../platform/tasks.ts'
 import { MINUTE, SECOND } from '../time.ts'
 import { advanceJob } from './advance.ts'
-import { recordRun, recordVerdict } from './announce.ts'
+import { recordRun, verdictOccurrence } from './announce.ts'
 import { openCount, openTargets, readPause } from './checkpoint.ts'
 import { deliver, SLICE } from './dispatch.ts'
 import { inboxKey, type Job } from './job.ts'
@@ -32,8 +33,7 @@ export const jobTask: Task<Job> = async (deps, found) => {
   if (!advanced.audited && !claimed) await recordRun(deps, start, await unstash(deps, start.tenant, start.targets))
   const job: Job = { ...advanced, audited: true }
   if (job.verdict !== 'running') {
-    await recordVerdict(deps, job)
-    await deps.table.replace({ ...job, due: undefined })
+    if (job.due) await commitWith(deps, [{ replace: { ...job, due: undefined } }], verdictOccurrence(job))
     return
   }
   const moreToStop = await stopClaimed(deps, job, runs)

@@ -3,39 +3,72 @@ import type { Scope } from '../access/schemas.ts'
 import { inParallel } from '../batches.ts'
 import type { Deps } from '../deps.ts'
 import { MotherError } from '../errors.ts'
+import { queueTask } from '../platform/tasks.ts'
 import { advanceJob } from './advance.ts'
 import { readPause } from './checkpoint.ts'
+import { SLICE } from './dispatch.ts'
 import { isEnd, type Job, type Run } from './job.ts'
 import { packMarks, unpackMarks } from './marks.ts'
 import { type Runs, readRuns } from './runs.ts'
 import type { JobProgress, WaitQuery } from './schemas.ts'
 import { unstash } from './stash.ts'
 import { asSeenBy, fitting, jobView, runView } from './views.ts'
+import { type Watcher, watchJob } from './watcher.ts'
 
 /** What one answer holds. */
 const MAX_RUNS = 1000
-/** No minion claims, runs and returns a job sooner. */
-const QUICKEST_JOB_MS = 20
+/** This is well before a new job's task is due. */
+const TASKLESS_SECONDS = 3
 
 /** What a cursor says of each target. */
 const NOT_GIVEN = 0
 const GIVEN = 1
 const GIVEN_AS_LOST = 2
 
-/**
- * Waits for runs to end, by polling the table. Each run is given once, and a lost one again if its return comes after
- * all.
- */
-export async function waitForJob(
+/** Waits for runs to end. Each run is given once, and a lost one again if its return comes after all. */
+export async function waitForJob(deps: Deps, scope: Scope, job: Job, query: WaitQuery): Promise<JobProgress> {
+  const runs: Runs = new Map()
+  const watcher = watchJob(deps, job, runs)
+  return follow(deps, scope, job, query, runs, watcher).finally(watcher.stop)
+}
+
+/** Waits for the verdict of what `startJob` gave, and queues the job's task if the job is going to need it. */
+export async function waitForNewJob(
+  deps: Deps,
+  scope: Scope,
+  { job, runs }: { job: Job; runs?: Runs },
+  seconds: number,
+): Promise<JobProgress> {
+  if (!runs) return waitForJob(deps, scope, job, { timeout: seconds, until: 'verdict' })
+  const began = performance.now()
+  const watcher = watchJob(deps, job, runs)
+  const until = (limit: number): Promise<JobProgress> => {
+    const timeout = Math.max(0, limit - (performance.now() - began) / 1000)
+    return follow(deps, scope, job, { timeout, until: 'verdict' }, runs, watcher)
+  }
+  try {
+    // No minion has had time to answer, so a look would find nothing.
+    if (runs.size < job.released) await watcher.rest(job, Math.min(watcher.pauseFor(job, 0), seconds * 500), false)
+    const early = job.total <= SLICE ? await until(Math.min(seconds, TASKLESS_SECONDS)) : undefined
+    if (early && early.verdict !== 'running') return early
+    await queueTask(deps, job)
+    return early && seconds <= TASKLESS_SECONDS ? early : await until(seconds)
+  } finally {
+    watcher.stop()
+  }
+}
+
+async function follow(
   deps: Deps,
   scope: Scope,
   found: Job,
   { cursor, timeout, until, tags }: WaitQuery,
+  runs: Runs,
+  watcher: Watcher,
 ): Promise<JobProgress> {
   const targets = await unstash(deps, found.tenant, found.targets)
   const marks = readCursor(cursor, targets.length)
   const owed = [...targets.entries()].filter(([at]) => marks[at] !== GIVEN)
-  const runs: Runs = new Map()
   const isNews = (at: number, run: Run | undefined): boolean =>
     isEnd(run?.status) && (marks[at] === NOT_GIVEN || run.status !== 'lost')
 
@@ -59,7 +92,7 @@ export async function waitForJob(
     const now = performance.now()
     // The next pass may take as long as this one, and must end in time too.
     const left = timeout * 1000 - (now - started) - (now - looked)
-    const pause = Math.min(readPause(job) || pauseFor(job, deps.now(), now - looked), left)
+    const pause = Math.min(watcher.pauseFor(job, now - looked), left)
     if (finished || pause <= 0 || (until === 'result' && news.size > 0)) {
       const given = fitting(job, [...news.keys()].slice(0, MAX_RUNS), runs, { scope })
       const views = await inParallel(given, async (id) => {
@@ -75,7 +108,7 @@ export async function waitForJob(
         done,
       }
     }
-    await sleep(pause)
+    await watcher.rest(job, pause, until === 'result')
     // Only a rollout's record moves on by itself; any other change fails `advanceJob`'s write, which then reads it.
     current = job.rollout ? ((await deps.table.get(job)) ?? job) : job
   }
@@ -86,16 +119,6 @@ export async function awaitVerdict(deps: Deps, job: Job, ms: number): Promise<Jo
   const cursor = packMarks(new Uint8Array(job.total).fill(GIVEN))
   await waitForJob(deps, { role: 'read' }, job, { cursor, timeout: ms / 1000, until: 'verdict' })
   return (await deps.table.get(job)) ?? job
-}
-
-/**
- * Gives the milliseconds between passes. A quick or narrow job's end is seen promptly, a slow or wide one costs few
- * reads, and a table that was slow to answer is left in peace for longer.
- */
-function pauseFor({ releasedAt, total }: Job, now: number, lookMs: number): number {
-  const age = now - releasedAt
-  const byAge = Math.min(age / 5, 10 + (age * Math.min(total, 5)) / 30)
-  return Math.min(1000, Math.max(5, QUICKEST_JOB_MS - age, total / 4, byAge, Math.min(4 * lookMs, age / 2)))
 }
 
 function readCursor(cursor: string | undefined, total: number): Uint8Array {

@@ -5,10 +5,12 @@ import { LRUCache } from 'lru-cache'
 import * as z from 'zod'
 import type { Deps } from '../deps.ts'
 import { MotherError } from '../errors.ts'
+import type { Run } from '../jobs/job.ts'
 import { deployment } from '../platform/deployment.ts'
+import { itemKey } from '../platform/layout.ts'
 import { Id, MinionId } from '../schemas.ts'
 import { exists, requireActive, tenantKey } from '../tenants/tenant.ts'
-import { isKnown, type MinionCaller, minionKey, seenKey } from './minion.ts'
+import { isKnown, type MinionCaller, minionKey, type Seen, seenKey } from './minion.ts'
 import { recordContact } from './presence.ts'
 import { requireAllowedPath, signingKey } from './routes/route.ts'
 
@@ -16,6 +18,8 @@ const Claims = z.object({ iss: Id, sub: MinionId, aud: z.string(), req: z.string
 
 const MAX_LIFE_SECONDS = 300
 const LEEWAY_SECONDS = 60
+/** A return need not count as contact, as a minion syncs for as long as it holds a job. */
+const RETURN = /^PUT \/minion\/v1\/returns\/(\d{20})$/
 
 /** Parsed keys, by their own bytes; which key a minion has is still read on each request. */
 const parsedKeys = new LRUCache({
@@ -38,10 +42,11 @@ const unknown = (): MotherError =>
  */
 export async function authenticateMinion(deps: Deps, jwt: string, request: string): Promise<MinionCaller> {
   const claims = readClaims(jwt)
-  const [tenant, minion, seen] = await deps.table.getMany([
+  const jid = RETURN.exec(request)?.[1]
+  const [tenant, minion, third] = await deps.table.getMany([
     tenantKey(claims.iss),
     minionKey(claims.iss, claims.sub),
-    seenKey(claims.iss, claims.sub),
+    jid ? itemKey(claims.iss, 'runs', claims.sub, jid) : seenKey(claims.iss, claims.sub),
   ])
   if (!exists(tenant) || !isKnown(minion)) throw unknown()
   const publicKey = signingKey(minion, deps.now())
@@ -68,7 +73,8 @@ export async function authenticateMinion(deps: Deps, jwt: string, request: strin
   }
   if (minion.status === 'rejected') throw rejected(minion.id)
   requireAllowedPath(minion, request)
-  return { tenant, minion, seen: await recordContact(deps, { tenant, minion, seen }) }
+  if (jid) return { tenant, minion, seen: undefined, run: third as Run | undefined }
+  return { tenant, minion, seen: await recordContact(deps, { tenant, minion, seen: third as Seen | undefined }) }
 }
 
 export function rejected(id: string): MotherError {

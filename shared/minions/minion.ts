@@ -1,5 +1,6 @@
 import type { Deps } from '../deps.ts'
 import { randomId, sha256 } from '../hash.ts'
+import type { Run } from '../jobs/job.ts'
 import type { Due, Item, Key } from '../platform/items.ts'
 import { itemKey } from '../platform/layout.ts'
 import type { Tenant } from '../tenants/tenant.ts'
@@ -80,6 +81,8 @@ export interface MinionCaller {
   tenant: Tenant
   minion: Minion
   seen: Seen | undefined
+  /** The run that a return is for. It is read together with the minion's key, in place of `seen`. */
+  run?: Run | undefined
   /** Set when this gateway speaks for the minion. */
   gateway?: string | undefined
 }

@@ -99,6 +99,13 @@ export interface Mail {
   problems(): Promise<string[]>
 }
 
+/** Carries news from one request to another that is waiting. It is only a hint: whoever waits also reads the table. */
+export interface Waker<T> {
+  /** Gives the function that stops listening. */
+  listen(topic: string, hear: (news: T) => void): () => void
+  tell(topic: string, news: T): void
+}
+
 export interface Log {
   info(message: string, fields?: Record<string, unknown>): void
   warn(message: string, fields?: Record<string, unknown>): void

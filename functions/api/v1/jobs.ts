@@ -1,9 +1,8 @@
 import * as z from 'zod'
 import type { Caller } from '../../../shared/access/scope.ts'
 import type { Deps } from '../../../shared/deps.ts'
-import { cancelJob, requestOf, retryJob } from '../../../shared/jobs/control.ts'
-import { createJob } from '../../../shared/jobs/create.ts'
-import type { Job } from '../../../shared/jobs/job.ts'
+import { cancelJob, requestOf, retryRequest } from '../../../shared/jobs/control.ts'
+import { createJob, type JobRequest, startJob } from '../../../shared/jobs/create.ts'
 import { findJob, jobView, listJobs, showJob } from '../../../shared/jobs/read.ts'
 import {
   DetailQuery,
@@ -18,7 +17,7 @@ import {
   WaitQuery,
 } from '../../../shared/jobs/schemas.ts'
 import { unstash } from '../../../shared/jobs/stash.ts'
-import { waitForJob } from '../../../shared/jobs/wait.ts'
+import { waitForJob, waitForNewJob } from '../../../shared/jobs/wait.ts'
 import { line, pageOf } from '../../../shared/schemas.ts'
 import { route } from '../route.ts'
 
@@ -26,8 +25,6 @@ const params = z.object({ jid: Jid })
 
 const starting = {
   permission: 'run',
-  // A job's task makes sure of its entry.
-
   query: StartQuery,
   headers: z.object({
     'idempotency-key': line(255).optional().describe('For a day, the same request with this key gets the same job'),
@@ -36,10 +33,13 @@ const starting = {
   status: 201,
 } as const
 
-async function started(deps: Deps, { scope }: Caller, job: Job, wait: number): Promise<StartedJob> {
+async function start(deps: Deps, caller: Caller, request: JobRequest, wait: number, key?: string): Promise<StartedJob> {
+  const started =
+    wait === 0 ? { job: await createJob(deps, caller, request, key) } : await startJob(deps, caller, request, key)
+  const { job } = started
   const targets = (await unstash(deps, job.tenant, job.targets)).map(([id]) => id)
   if (wait === 0) return { ...jobView(job), minions: {}, cursor: '', done: false, targets }
-  return { ...(await waitForJob(deps, scope, job, { timeout: wait, until: 'verdict' })), targets }
+  return { ...(await waitForNewJob(deps, caller.scope, started, wait)), targets }
 }
 
 export const jobRoutes = {
@@ -50,8 +50,7 @@ export const jobRoutes = {
       description: 'When none match, the answer is 422 `no_match`.',
       body: NewJob,
     },
-    async ({ deps, caller, body, query, headers }) =>
-      started(deps, caller, await createJob(deps, caller, body, headers['idempotency-key']), query.wait),
+    async ({ deps, caller, body, query, headers }) => start(deps, caller, body, query.wait, headers['idempotency-key']),
   ),
   'GET /v1/jobs': route(
     { permission: 'read', summary: 'List jobs, newest first', query: HistoryQuery, response: pageOf(JobView) },
@@ -101,11 +100,12 @@ export const jobRoutes = {
   'POST /v1/jobs/{jid}/retry': route(
     { ...starting, summary: 'Run a finished job again where it did not succeed', params },
     async ({ deps, caller, params, query, headers }) =>
-      started(
+      start(
         deps,
         caller,
-        await retryJob(deps, caller, await findJob(deps, caller, params.jid), headers['idempotency-key']),
+        await retryRequest(deps, await findJob(deps, caller, params.jid)),
         query.wait,
+        headers['idempotency-key'],
       ),
   ),
 }

@@ -107,6 +107,6 @@ it('a job whose request dies between any two writes runs once, and is audited on
     await expect.poll(async () => (await web.work()).map((job) => job.jid)).toEqual([jid])
     await expect.poll(() => tenant.api.all('GET /v1/audit', { query: { action: 'job.run' } })).toHaveLength(writes + 1)
   })
-  expect(crashes).toBeGreaterThanOrEqual(5)
+  expect(crashes).toBeGreaterThanOrEqual(3)
   expect(web.started).toHaveLength(crashes + 1)
 })

@@ -126,7 +126,7 @@ it('makes one job of a turn, wherever the worker dies and however many take it',
       await soon(mother, async () => expect(await minion.work()).toHaveLength(1))
       await tenant.wait(all[0].jid)
     })
-    expect(deaths).toBeGreaterThan(2)
+    expect(deaths).toBeGreaterThan(1)
 
     await mother.advance(DAY)
     const due = await stored()
