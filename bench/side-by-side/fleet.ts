@@ -1,6 +1,7 @@
-/** Both sides, with the same minions on each. */
+/** The sides, with the same minions on each. */
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
+import { fileURLToPath } from 'node:url'
 import { inParallel } from '../../shared/batches.ts'
 import type { SaltVersion } from '../../test/support/salt.ts'
 import { startMother } from './mother.ts'
@@ -8,6 +9,7 @@ import { writeProject } from './project.ts'
 import { startSalt } from './salt.ts'
 import type { Setting, Side } from './side.ts'
 
+export const CHECKOUT = fileURLToPath(new URL('../..', import.meta.url))
 export const GONE = 'gone'
 /** Mother gives up at once on a minion that has been away for a minute. */
 const LONG_GONE_MS = 62_000
@@ -20,14 +22,16 @@ export class Fleet {
 
   private constructor(
     readonly setting: Setting,
-    readonly sides: [salt: Side, mother: Side],
+    /** Salt, this checkout, and then any released Mother. */
+    readonly sides: Side[],
   ) {}
 
-  static async start(dir: string, salt: SaltVersion, reactor: boolean): Promise<Fleet> {
+  static async start(dir: string, salt: SaltVersion, reactor: boolean, released?: string): Promise<Fleet> {
     const setting = { dir, salt, reactor, project: await writeProject(dir, reactor) }
     const sides = await Promise.all([
       startSalt({ ...setting, dir: join(dir, 'salt') }),
-      startMother({ ...setting, dir: join(dir, 'mother') }),
+      startMother({ ...setting, dir: join(dir, 'mother') }, 'Mother', CHECKOUT),
+      ...(released ? [startMother({ ...setting, dir: join(dir, 'released') }, 'Released', released)] : []),
     ])
     return new Fleet(setting, sides)
   }

@@ -1,19 +1,18 @@
 /** `npm run bench`: a real salt-master and salt-api beside embedded Mother. The method is in docs/performance.md. */
 import { mkdtemp, rm } from 'node:fs/promises'
 import { availableParallelism, cpus, loadavg, tmpdir } from 'node:os'
-import { join } from 'node:path'
-import { fileURLToPath } from 'node:url'
+import { join, resolve } from 'node:path'
 import { Command, InvalidArgumentError, Option } from 'commander'
 import { ensureVirtualenv } from '../../cli/up/virtualenv.ts'
 import { messageOf } from '../../shared/errors.ts'
 import { runProcess, type SaltVersion } from '../../test/support/salt.ts'
-import { Fleet } from './fleet.ts'
+import { CHECKOUT, Fleet } from './fleet.ts'
 import { type Line, table } from './measure.ts'
 import { killAll } from './processes.ts'
 import { ROWS, type Row } from './rows.ts'
 
 /** Small fleets first, as minions are only ever added. */
-const DEFAULT_ROWS = ['ping:1', 'cli', 'highstate', 'memory', 'ping:10', 'callers:10', 'gone:10', 'ping:50']
+const DEFAULT_ROWS = ['ping:1', 'cli', 'highstate', 'modules', 'memory', 'ping:10', 'callers:10', 'gone:10', 'ping:50']
 const MAX_COUNT = 200
 
 function count(text: string): number {
@@ -38,13 +37,13 @@ const program = new Command('npm run bench --')
   .argument('[row:minions...]', `default: ${DEFAULT_ROWS.join(' ')}`, addRow)
   .addOption(new Option('--salt <series>', 'the Salt on both sides').choices(['3008', '3006']).default('3008'))
   .option('--samples <n>', "instead of each row's own number", count)
+  .option('--released <dir>', 'a built checkout of another version, as a third side', (dir) => resolve(dir))
   .parse()
-const { salt, samples } = program.opts<{ salt: SaltVersion; samples?: number }>()
+const { salt, samples, released } = program.opts<{ salt: SaltVersion; samples?: number; released?: string }>()
 const wanted: Wanted[] = program.args.length ? program.processedArgs[0] : DEFAULT_ROWS.flatMap((row) => addRow(row))
 if (process.platform !== 'linux') program.error("error: the benchmark reads Linux's /proc; run it on Linux")
 
-const checkout = fileURLToPath(new URL('../..', import.meta.url))
-const bin = await ensureVirtualenv(checkout, `salt-${salt}`, { progress: console.error })
+const bin = await ensureVirtualenv(CHECKOUT, `salt-${salt}`, { progress: console.error })
 const version = (await runProcess(join(bin, 'salt'), ['--version'])).stdout.trim()
 const machine = `${availableParallelism()} × ${cpus()[0]?.model}, load ${loadavg()[0]?.toFixed(1)} at the start`
 const began = performance.now()
@@ -57,6 +56,7 @@ async function measure(): Promise<void> {
     dir,
     salt,
     wanted.some(({ name }) => name === 'reactor'),
+    released,
   )
   // Now, so that its minute passes during the other rows.
   if (wanted.some(({ name }) => name === 'gone')) await fleet.loseOne()

@@ -8,15 +8,17 @@ export interface Line {
   work: string
   other: string
   mother: string
+  /** A released Mother's figure and result, if it was run. */
+  released?: string
   result: string
   target: string
   met: boolean
-  /** The service's and the minions' CPU time for each job: Salt's, then Mother's. */
+  /** The service's and the minions' CPU time for each job: Salt's, Mother's and the released one's. */
   cpu?: string[]
 }
 
-/** So that a job's process has exited before the other side's turn. */
-const PAUSE_MS = 50
+/** So that a job's process has exited, and the next one has been forked, before another side's turn. */
+const PAUSE_MS = 250
 
 /** By nearest rank. */
 export function percentile(values: number[], share: number): number {
@@ -67,10 +69,11 @@ export function meterCpu(sides: Side[], ids: string[]): (jobs: number[]) => stri
 
 export function table(lines: Line[]): string {
   const rows = [
-    ['Work', 'Salt', 'Mother', 'Result', 'Target', '', 'CPU, Salt', 'CPU, Mother'],
-    Array(8).fill('---'),
-    ...lines.map(({ work, other, mother, result, target, met, cpu = ['', ''] }) => {
-      return [work, other, mother, result, target, met ? 'met' : '**missed**', ...cpu]
+    ['Work', 'Salt', 'Released', 'Mother', 'Result', 'Target', '', 'CPU, Salt', 'CPU, Mother', 'CPU, released'],
+    Array(10).fill('---'),
+    ...lines.map(({ work, other, released = '', mother, result, target, met, cpu = [] }) => {
+      const used = [0, 1, 2].map((at) => cpu[at] ?? '')
+      return [work, other, released, mother, result, target, met ? 'met' : '**missed**', ...used]
     }),
   ]
   return rows.map((cells) => `| ${cells.join(' | ')} |`).join('\n')

@@ -3,31 +3,35 @@
 import { strictEqual } from 'node:assert'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { fileURLToPath } from 'node:url'
-import { pushProject } from '../../cli/project/push.ts'
 import { createClient } from '../../functions/api/client.ts'
 import type { FeedEvent } from '../../shared/events/feed.ts'
 import type { StartedJob } from '../../shared/jobs/schemas.ts'
-import { installMinion, runProcess, saltEnv } from '../../test/support/salt.ts'
+import { installMinion, type Ran, runProcess, saltEnv } from '../../test/support/salt.ts'
 import { Daemon } from './processes.ts'
 import { post, type Setting, type Side, startMinion } from './side.ts'
 
-const CLI = fileURLToPath(new URL('../../dist/cli/mother.js', import.meta.url))
 /** The feed's own wait looks less often than a reaction takes. */
 const LOOK_MS = 10
 
-export async function startMother(setting: Setting): Promise<Side> {
+export async function startMother(setting: Setting, name: string, checkout: string): Promise<Side> {
   const { dir, project, salt } = setting
+  const program = join(checkout, 'dist/cli/mother.js')
   const profile = { XDG_CONFIG_HOME: join(dir, 'config') }
-  const up = [CLI, 'up', '--data', join(dir, 'service'), '--demo', '0', '--port', '0', '--json']
+  const up = [program, 'up', '--data', join(dir, 'service'), '--demo', '0', '--port', '0', '--json']
   const { url, key }: { url: string; key: string } = JSON.parse(await new Daemon(process.execPath, up, profile).line())
   const api = createClient({ url, key })
-  await pushProject(api, project)
+  const cli = (...args: string[]): Promise<Ran> => runProcess(process.execPath, [program, ...args], saltEnv(profile))
+  async function publish(): Promise<void> {
+    const { code, stderr } = await cli('push', project)
+    strictEqual(code, 0, stderr)
+  }
+  await publish()
   let cursor: string | undefined
 
   return {
-    name: 'Mother',
+    name,
     dir,
+    publish,
     async join(id) {
       const { token } = await api.call('POST /v1/tokens', { body: {} })
       await installMinion({ url, token, id, salt, dir: join(dir, 'minions') })
@@ -62,7 +66,6 @@ export async function startMother(setting: Setting): Promise<Side> {
         return strictEqual(job.minions[tgt]?.return, word)
       }
     },
-    pingByCli: (id) =>
-      runProcess(process.execPath, [CLI, 'run', '--static', '--out=json', '-L', id, 'test.ping'], saltEnv(profile)),
+    pingByCli: (id) => cli('run', '--static', '--out=json', '-L', id, 'test.ping'),
   }
 }

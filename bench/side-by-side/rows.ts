@@ -7,7 +7,7 @@ import { saltBin } from '../../test/support/salt.ts'
 import { type Fleet, GONE } from './fleet.ts'
 import { inTurn, type Line, median, meterCpu, staggered, times } from './measure.ts'
 import { Daemon, pssMiB, sum } from './processes.ts'
-import { FILES } from './project.ts'
+import { addModules, FILES } from './project.ts'
 import { configure, rootsOf } from './salt.ts'
 import { minionRoot, Refused, type Returns, type Side } from './side.ts'
 
@@ -28,12 +28,13 @@ async function ping(side: Side, ids: string[]): Promise<void> {
   deepStrictEqual(await side.run(ids, 'test.ping'), allTrue(ids), `${side.name} did not answer a ping in full`)
 }
 
-function faster(work: string, [salt = [], mother = []]: number[][], target: number, cpu?: string[]): Line {
+function faster(work: string, [salt = [], mother = [], released]: number[][], target: number, cpu?: string[]): Line {
   const ratio = median(salt) / median(mother)
   return {
     work: `${work} (n = ${salt.length})`,
     other: times(salt),
     mother: times(mother),
+    released: released && `${times(released)}, ${(median(salt) / median(released)).toFixed(1)}×`,
     result: `${ratio.toFixed(1)}× faster`,
     target: `${target}×`,
     met: ratio >= target,
@@ -49,14 +50,14 @@ async function compare(
 ): Promise<{ ms: number[][]; cpu: string[] }> {
   await inTurn(works, WARM_UPS)
   const cpu = meterCpu(sides, ids)
-  return { ms: await inTurn(works, samples), cpu: cpu([samples, samples]) }
+  return { ms: await inTurn(works, samples), cpu: cpu(sides.map(() => samples)) }
 }
 
 const pingRow: Row = async (fleet, size, samples = Math.max(5, Math.min(50, Math.ceil(200 / size)))) => {
   const ids = await fleet.take(size)
   const works = fleet.sides.map((side) => () => ping(side, ids))
   const { ms, cpu } = await compare(fleet, ids, works, samples)
-  return [faster(`\`test.ping\` by API, ${minions(size)}`, ms, size === 1 ? 4 : 2, cpu)]
+  return [faster(`\`test.ping\` by API, ${minions(size)}`, ms, size === 1 ? 8 : 5, cpu)]
 }
 
 const cliRow: Row = async (fleet, size, samples = 9) => {
@@ -85,6 +86,30 @@ function checkHighstate(value: unknown): number {
   return states.filter(({ changes }) => Object.keys(changes).length > 0).length
 }
 
+type Apply = () => Promise<unknown[]>
+
+const appliesOf = ({ sides }: Fleet, ids: string[]): Apply[] =>
+  sides.map((side) => async () => {
+    const returns = await side.run(ids, 'state.apply')
+    return ids.map((id) => returns[id])
+  })
+
+/** Applies once on each side, and gives work that fails if it changes anything more. */
+async function settled(applies: Apply[]): Promise<(() => Promise<void>)[]> {
+  for (const apply of applies) (await apply()).forEach(checkHighstate)
+  return applies.map((apply) => async () => {
+    for (const value of await apply()) ok(checkHighstate(value) === 0, 'a highstate changed something')
+  })
+}
+
+const modulesRow: Row = async (fleet, size, samples = 11) => {
+  const ids = await fleet.take(size)
+  await addModules(fleet.setting.project)
+  for (const side of fleet.sides) await side.publish()
+  const { ms, cpu } = await compare(fleet, ids, await settled(appliesOf(fleet, ids)), samples)
+  return [faster(`No-change highstate with a \`_modules\` folder, ${minions(size)}`, ms, 5, cpu)]
+}
+
 const highstateRow: Row = async (fleet, size, samples = 11) => {
   const ids = await fleet.take(size)
   const { dir, project, salt } = fleet.setting
@@ -95,21 +120,12 @@ const highstateRow: Row = async (fleet, size, samples = 11) => {
   })
   const script = fileURLToPath(new URL('local_states.py', import.meta.url))
   const local = new Daemon(join(saltBin(salt), 'python'), [script, join(config, 'minion')])
-  const applies = [
-    ...fleet.sides.map((side) => async () => {
-      const returns = await side.run(ids, 'state.apply')
-      return ids.map((id) => returns[id])
-    }),
-    async () => [JSON.parse(await local.line('\n'))],
-  ]
-  for (const apply of applies) (await apply()).forEach(checkHighstate)
-  const works = applies.map((apply) => async () => {
-    for (const value of await apply()) ok(checkHighstate(value) === 0, 'a highstate changed something')
-  })
+  const works = await settled([...appliesOf(fleet, ids), async () => [JSON.parse(await local.line('\n'))]])
   const { ms, cpu } = await compare(fleet, ids, works, samples)
   await local.kill()
 
-  const [, mother = [], alone = []] = ms
+  const [, mother = []] = ms
+  const alone = ms.pop() ?? []
   const ratio = median(mother) / median(alone)
   const besideLocal = {
     work: 'The same, against local files in a warm Salt process',
@@ -125,6 +141,7 @@ const highstateRow: Row = async (fleet, size, samples = 11) => {
 
 const callersRow: Row = async (fleet, size, samples = 2) => {
   const ids = await fleet.take(size)
+  for (const side of fleet.sides) await side.expectCallers?.()
   await inTurn(
     fleet.sides.map((side) => () => ping(side, ids)),
     WARM_UPS,
@@ -150,12 +167,13 @@ const callersRow: Row = async (fleet, size, samples = 2) => {
     )
   })
   const spent = await inTurn(works, samples)
-  const [salt = 0, mother = 0] = spent.map((ms, at) => (1000 * (jobs[at] ?? 0)) / ms.reduce((a, b) => a + b))
+  const [salt = 0, mother = 0, released] = spent.map((ms, at) => (1000 * (jobs[at] ?? 0)) / ms.reduce((a, b) => a + b))
   return [
     {
       work: `${size} callers at once, each pinging its own minion`,
       other: `${salt.toFixed(1)} jobs/s${saltErrors ? `, and ${saltErrors} failed` : ''}`,
       mother: `${mother.toFixed(1)} jobs/s`,
+      released: released === undefined ? undefined : `${released.toFixed(1)} jobs/s`,
       result: `${(mother / salt).toFixed(1)}× as many`,
       target: '2×',
       met: mother / salt >= 2,
@@ -180,12 +198,13 @@ const memoryRow: Row = async (fleet, size) => {
   const [id = ''] = await fleet.take(size)
   await sleep(IDLE_MS)
   const line = (work: string, folder: (dir: string) => string, target: number): Line => {
-    const [salt = [], mother = []] = fleet.sides.map(({ dir }) => pssMiB(folder(dir)))
+    const [salt = [], mother = [], released] = fleet.sides.map(({ dir }) => pssMiB(folder(dir)))
     const ratio = sum(mother) / sum(salt)
     return {
       work,
       other: memory(salt),
       mother: memory(mother),
+      released: released && memory(released),
       result: `${ratio.toFixed(2)}× the memory`,
       target: `at most ${target}×`,
       met: ratio <= target,
@@ -198,7 +217,7 @@ const memoryRow: Row = async (fleet, size) => {
 }
 
 function memory(each: number[]): string {
-  const parts = each.length > 4 ? `${each.length} processes` : each.map(Math.round).join(' + ')
+  const parts = each.length > 5 ? `${each.length} processes` : each.map(Math.round).join(' + ')
   return `${sum(each).toFixed(0)} MiB${each.length > 1 ? ` (${parts})` : ''}`
 }
 
@@ -206,6 +225,7 @@ export const ROWS: Record<string, { row: Row; size: number }> = {
   ping: { row: pingRow, size: 1 },
   cli: { row: cliRow, size: 1 },
   highstate: { row: highstateRow, size: 1 },
+  modules: { row: modulesRow, size: 1 },
   reactor: { row: reactorRow, size: 1 },
   callers: { row: callersRow, size: 10 },
   gone: { row: goneRow, size: 10 },

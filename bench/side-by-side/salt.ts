@@ -1,12 +1,12 @@
-/** A stock salt-master with salt-api, on their default settings but for the addresses and the login. */
+/** A stock salt-master with salt-api, on the fastest settings that give the same answers. */
 
 import { randomUUID } from 'node:crypto'
 import { once } from 'node:events'
 import { existsSync } from 'node:fs'
-import { mkdir, writeFile } from 'node:fs/promises'
+import { mkdir, rm, writeFile } from 'node:fs/promises'
 import { get } from 'node:http'
 import { type AddressInfo, createServer } from 'node:net'
-import { userInfo } from 'node:os'
+import { availableParallelism, userInfo } from 'node:os'
 import { join } from 'node:path'
 import { createInterface } from 'node:readline'
 import { setTimeout as sleep } from 'node:timers/promises'
@@ -18,8 +18,16 @@ import { minionRoot, post, type Returns, type Setting, type Side, startMinion } 
 
 const HOST = '127.0.0.1'
 
-export async function configure(root: string, name: string, settings: object): Promise<string> {
-  const folder = join(root, 'etc/salt')
+/** None of these can make an answer stale. Stock minions do not check a job's signature. */
+const FASTEST = {
+  sign_pub_messages: false,
+  minion_data_cache_events: false,
+  enable_zip_modules: false,
+  cython_enable: false,
+}
+
+export async function configure(root: string, name: string, settings: object, etc = 'etc/salt'): Promise<string> {
+  const folder = join(root, etc)
   const confined = { root_dir: root, sock_dir: 'run', user: userInfo().username, enable_fqdns_grains: false }
   await mkdir(folder, { recursive: true })
   await writeFile(join(folder, name), stringify({ ...confined, ...settings }))
@@ -43,37 +51,57 @@ async function freePorts(count: number): Promise<number[]> {
   return ports
 }
 
+interface Api {
+  url: string
+  token: string
+  /** How many it has not yet answered. */
+  calls: number
+}
+
 export async function startSalt(setting: Setting): Promise<Side> {
   const { dir, project } = setting
   const bin = saltBin(setting.salt)
-  const [publish_port, ret_port, port] = await freePorts(3)
+  const [publish_port, ret_port] = await freePorts(2)
   const login = { username: 'bench', password: randomUUID(), eauth: 'sharedsecret' }
-  const config = await configure(join(dir, 'service'), 'master', {
+  const settings = {
     ...rootsOf(project),
     ...(setting.reactor && { reactor: REACTOR }),
+    ...FASTEST,
     id: 'master',
     interface: HOST,
     publish_port,
     ret_port,
     auto_accept: true,
-    rest_cherrypy: { host: HOST, port, disable_ssl: true },
     netapi_enable_clients: ['local', 'local_async'],
     sharedsecret: login.password,
     external_auth: { sharedsecret: { bench: ['.*'] } },
-  })
-  const url = `http://${HOST}:${port}`
+  }
+  const config = await configure(join(dir, 'service'), 'master', settings)
   const master = new Daemon(join(bin, 'salt-master'), ['-c', config])
   await master.until(async () => existsSync(join(dir, 'service/run/workers.ipc')))
-  let token = ''
-  await new Daemon(join(bin, 'salt-api'), ['-c', config]).until(async () => {
-    const answer = await post<{ return: [{ token: string }] }>(`${url}/login`, {}, login).catch(() => undefined)
-    token = answer?.return[0].token ?? ''
-    return token !== ''
-  })
+
+  async function startApi(): Promise<Api> {
+    const [port] = await freePorts(1)
+    const own = { rest_cherrypy: { host: HOST, port, disable_ssl: true }, api_pidfile: `run/api-${port}.pid` }
+    const folder = await configure(join(dir, 'service'), 'master', { ...settings, ...own }, `etc/api-${port}`)
+    const api = { url: `http://${HOST}:${port}`, token: '', calls: 0 }
+    await new Daemon(join(bin, 'salt-api'), ['-c', folder]).until(async () => {
+      const answer = await post<{ return: [{ token: string }] }>(`${api.url}/login`, {}, login).catch(() => undefined)
+      api.token = answer?.return[0].token ?? ''
+      return api.token !== ''
+    })
+    return api
+  }
+  const first = await startApi()
+  const { url, token } = first
+  const apis = [first]
 
   async function run(tgt: string[] | '*', fun: string, more = {}): Promise<Returns> {
     const call = { client: 'local', tgt, tgt_type: tgt === '*' ? 'glob' : 'list', fun, ...more }
-    const [returns] = (await post<{ return: [Returns] }>(url, { 'x-auth-token': token }, [call])).return
+    const api = apis.reduce((idlest, other) => (other.calls < idlest.calls ? other : idlest))
+    api.calls++
+    const answer = post<{ return: [Returns] }>(api.url, { 'x-auth-token': api.token }, [call])
+    const [returns] = (await answer.finally(() => api.calls--)).return
     return Object.fromEntries(Object.entries(returns).map(([id, value]) => [id, isSilence(value) ? undefined : value]))
   }
 
@@ -99,6 +127,12 @@ export async function startSalt(setting: Setting): Promise<Side> {
     dir,
     run,
     react,
+    // The master would keep its list of files for 20 s.
+    publish: () => rm(join(dir, 'service/var/cache/salt/master/file_lists/roots/base.p'), { force: true }),
+    // salt-api builds Salt's loaders for each request, and Python lets one process use one core.
+    async expectCallers() {
+      while (apis.length < availableParallelism()) apis.push(await startApi())
+    },
     async join(id) {
       await configure(minionRoot(dir, id), 'minion', { id, master: HOST, master_port: ret_port, publish_port })
       const minion = startMinion(setting, id)

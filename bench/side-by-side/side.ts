@@ -23,6 +23,10 @@ export interface Side {
   name: string
   /** The service's processes name `dir/service` on their command lines, and a minion's `dir/minions/ID/`. */
   dir: string
+  /** Makes the project's files, as they are now, the ones that minions read. */
+  publish(): Promise<void>
+  /** Gets ready for many callers at once. */
+  expectCallers?(): Promise<void>
   /** Starts a new minion, and waits until it takes jobs. */
   join(id: string): Promise<Daemon>
   /** One request, which answers when the job has ended. */

@@ -3,6 +3,7 @@ import { once } from 'node:events'
 import {
   chmodSync,
   existsSync,
+  mkdirSync,
   readdirSync,
   readFileSync,
   readlinkSync,
@@ -11,7 +12,7 @@ import {
   writeFileSync,
 } from 'node:fs'
 import { createServer, request } from 'node:http'
-import { join } from 'node:path'
+import { dirname, join } from 'node:path'
 import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest'
 import { pushProject } from '../../cli/project/push.ts'
 import { sha256 } from '../../shared/hash.ts'
@@ -156,16 +157,38 @@ describe.each(inThisLane(['3008', '3006']))('Salt %s', (salt) => {
     await expect.poll(conformity).toBe('changed')
   })
 
-  it('syncs modules in a highstate only when there is one to add or to remove', async () => {
-    const seen = "{{ opts.autoload_dynamic_modules }} {{ 'early.answer' in salt }}"
+  it('syncs modules in a highstate only when there is one to add, to change, to mend or to remove', async () => {
+    const seen = "{{ salt['early.answer']() if 'early.answer' in salt else 'none' }}"
+    const module = (answer) => ({ 'salt/_modules/early.py': `def answer():\n    return '${answer}'\n` })
+    const synced = join(minion.root, 'var/cache/salt/minion/extmods/modules')
+    // Salt's sync deletes whatever the release does not have, bytecode included.
+    const witness = join(synced, '__pycache__/witness')
     const highstate = async (more = {}) => {
       await push({ 'salt/top.sls': "base: {'*': [site]}", 'salt/site.sls': write('synced', seen), ...more })
+      mkdirSync(dirname(witness), { recursive: true })
+      writeFileSync(witness, '')
       expect(await run('state.apply')).toMatchObject({ status: 'succeeded' })
-      return written('synced')
+      return [written('synced'), existsSync(witness) ? 'left' : 'synced']
     }
-    expect(await highstate()).toBe('False False')
-    expect(await highstate({ 'salt/_modules/early.py': 'def answer():\n    return 42\n' })).toBe('True True')
-    expect(await highstate()).toBe('True False')
+    expect(await highstate()).toEqual(['none', 'left'])
+    expect(await highstate(module('one'))).toEqual(['one', 'synced'])
+    expect(await highstate({ ...module('one'), 'salt/_runners/other.py': '' })).toEqual(['one', 'left'])
+    expect(await highstate(module('two'))).toEqual(['two', 'synced'])
+    writeFileSync(join(synced, 'early.py'), "def answer():\n    return 'old'\n")
+    expect(await highstate(module('two'))).toEqual(['two', 'synced'])
+    expect(await highstate()).toEqual(['none', 'synced'])
+  })
+
+  it('runs a job even if the process that was forked for it has died', async () => {
+    const { return: runner } = await run('cmd.run', ['ps -o ppid= -p $PPID'], { python_shell: true })
+    const children = () => readFileSync(`/proc/${runner.trim()}/task/${runner.trim()}/children`, 'utf8').trim()
+    // Chores and ended jobs are its children too, but they do not stay.
+    const seen = []
+    await expect.poll(() => seen.push(children()) && seen.slice(-2).join(), { interval: 1500 }).toMatch(/^(\d+),\1$/)
+    const spare = seen.at(-1)
+    process.kill(Number(spare), 'SIGKILL')
+    await expect.poll(() => readFileSync(`/proc/${spare}/stat`, 'utf8')).toContain(') Z')
+    expect(await run('test.echo', ['still here'])).toMatchObject({ status: 'succeeded', return: 'still here' })
   })
 
   it('keeps modes, links and empty folders, syncs modules, and fetches a large file only when it is used', async () => {

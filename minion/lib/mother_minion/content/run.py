@@ -98,10 +98,6 @@ class Run:
     def merges_environments(self) -> bool:
         return bool(self._files().get("mergeEnvironments"))
 
-    def may_have_modules(self) -> bool:
-        """Whether any environment has a top-level name such as `_modules` or `_states`."""
-        return any(path.startswith("_") for name in self._files()["environments"] for path in self._tree(name).files)
-
     def manifests(self) -> list[str]:
         """The hashes of the manifests of all that this run may read."""
         return [environment["hash"] for environment in self._files()["environments"].values()]

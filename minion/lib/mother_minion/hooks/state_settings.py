@@ -8,6 +8,7 @@ from typing import Any, Callable, Iterator
 import salt.fileserver
 from salt.exceptions import CommandExecutionError
 
+from .module_sync import load_dynamic
 from .wrap import wrap
 
 _MARK = "_mother_state_settings"
@@ -48,6 +49,7 @@ def _watch_highstates() -> None:
     if _is_first(salt.state):
         wrap(salt.state.BaseHighState, "get_tops", _get_tops)
         wrap(salt.state.BaseHighState, "render_state", _render_state)
+        wrap(salt.state.BaseHighState, "load_dynamic", load_dynamic)
 
 
 def _get_tops(get: Callable[..., Any], highstate: Any, *args: Any, **kwargs: Any) -> Any:

@@ -32,6 +32,8 @@ Result = Dict[str, Any]
 _REMEMBER = 24 * 3600
 #: The service calls a run lost after this many seconds without a heartbeat.
 _LOST_AFTER = 90
+#: Seconds between notes of a heartbeat, as ext4 waits for the disk when one file takes another's place.
+_NOTE_EVERY = 5
 
 
 def reference(job: Job) -> dict[str, str]:
@@ -76,6 +78,7 @@ class Journal:
         self._held = state / "journal/held"
         self._done = state / "journal/done"
         self._heartbeat = state / "journal/heartbeat"
+        self._next_heartbeat = 0.0
         self._claims: dict[str, Job] = {}
         #: By key, each job whose return could not be written, and that return.
         self.unwritten: dict[str, tuple[Job, Result]] = {}
@@ -123,16 +126,22 @@ class Journal:
 
     def finish(self, job: Job, result: Result) -> None:
         """Keeps the return and has it sent. It is flushed to the disk meanwhile, not first."""
+        self.keep(job, result)
+        self.flush(job)
+
+    def keep(self, job: Job, result: Result) -> bool:
+        """As `finish`, but the caller must `flush`. False if no engine is there to send it."""
         try:
             disk.write(self._path(job, "result"), values.dumps(result), durable=False)
         except OSError as error:
             log.warning("The return of job %s will be sent from memory: %s", job["jid"], error)
-            self._keep_in_memory(job, result)
-            return
+            return self._keep_in_memory(job, result)
         self.unwritten.pop(key_of(job), None)
-        wake.nudge(self._state, wake.SEND)
+        return wake.nudge(self._state, wake.RETURN)
+
+    def flush(self, job: Job) -> None:
         with contextlib.suppress(FileNotFoundError):  # It may be stored already.
-            for path in (self._path(job, "job"), self._path(job, "result"), self._held):
+            for path in (self._path(job, "result"), self._path(job, "job"), self._held):
                 disk.flush(path)
 
     def end_if_dead(self, job: Job, result: Result) -> bool:
@@ -184,6 +193,9 @@ class Journal:
         return boot is not None and boot == _boot_id() and awaited and self.pid(job) is None and self.is_open(job)
 
     def note_heartbeat(self) -> None:
+        if time.monotonic() < self._next_heartbeat:
+            return
+        self._next_heartbeat = time.monotonic() + _NOTE_EVERY
         with contextlib.suppress(OSError):  # Without it, waiting jobs fail at a restart instead of resuming.
             disk.write_json(self._heartbeat, time.monotonic(), durable=False)
 
@@ -225,9 +237,9 @@ class Journal:
             # Other processes cannot see this return, and must not start the job. A hole takes no room.
             os.ftruncate(run_lock, 1)
 
-    def _keep_in_memory(self, job: Job, result: Result) -> None:
+    def _keep_in_memory(self, job: Job, result: Result) -> bool:
         self.unwritten[key_of(job)] = (job, result)
-        wake.nudge(self._state, wake.SEND)
+        return wake.nudge(self._state, wake.RETURN)
 
     def _refusal(self, error: OSError) -> Result:
         return not_started("unreachable", f"the minion refused it, as {disk.explained(error, self._state)}")

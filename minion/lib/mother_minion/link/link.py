@@ -81,11 +81,9 @@ class Link:
         self._complaint = ""
         self._prune_at = 0.0
         # Apart, so that a long upload or a flood of events never delays an ordinary return.
-        self._senders = [
-            Sender(lambda: send_returns(client, journal, lambda job: self._is_large(job) is False)),
-            Sender(lambda: send_returns(client, journal, lambda job: self._is_large(job) is True)),
-            Sender(lambda: send_spooled(client, settings.state)),
-        ]
+        self._small = Sender(lambda: send_returns(client, journal, self._is_small))
+        self._large = Sender(lambda: send_returns(client, journal, lambda job: self._is_large(job) is True))
+        self._senders = [self._small, self._large, Sender(lambda: send_spooled(client, settings.state))]
 
     def run(self, stop: threading.Event) -> None:
         """Works until `stop` is set, or until the process that started this one is gone."""
@@ -121,6 +119,8 @@ class Link:
         for reason in nudges:
             if reason == wake.SEND:
                 self._send()
+            elif reason == wake.RETURN:
+                self._small.wake()
             elif reason == wake.SYNC:
                 self._rung.set()
             elif reason == wake.REFRESH:
@@ -133,6 +133,13 @@ class Link:
     def _send(self) -> None:
         for sender in self._senders:
             sender.wake()
+
+    def _is_small(self, job: Job) -> bool:
+        """Hands a large one over."""
+        is_large = self._is_large(job)
+        if is_large:
+            self._large.wake()
+        return is_large is False
 
     def _is_large(self, job: Job) -> bool | None:
         size = self._journal.result_size(job)

@@ -10,6 +10,8 @@ from typing import Iterator
 from .. import disk
 
 SEND = b"r"
+#: As `SEND`, when only a job's return is new.
+RETURN = b"j"
 SYNC = b"s"
 REFRESH = b"f"
 RESTART = b"x"

@@ -24,7 +24,6 @@ log = logging.getLogger(__name__)
 
 _STATE_FAILURE = 2
 _PILLAR_FAILURE = 5
-_SYNCING = ("state.apply", "state.highstate")
 _BLACKOUT = (
     "Minion in blackout mode. Set 'minion_blackout' to False in pillar or grains to resume operations. "
     "Only saltutil.refresh_pillar allowed in blackout mode."
@@ -68,8 +67,6 @@ class Execution:
         result = self.refusal(call, must_fetch)
         if result is None:
             load = {"ret": "", **about, "fun": call.fun, "arg": call.salt_arg}
-            if call.fun in _SYNCING and not (self._minion.has_other_modules() or self._run.may_have_modules()):
-                self._minion.skip_sync()
             with self._minion.listed(load):
                 result = self._minion.execute(call.fun, call.args, call.kwargs, load)
         return self.conclude(call, result)

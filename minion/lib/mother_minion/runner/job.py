@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import time
 import traceback
 from typing import Any, Callable
 
@@ -11,7 +12,7 @@ from ..client import client_for
 from ..content import current
 from ..content.run import Run
 from ..errors import MotherError
-from ..link import spool, wake
+from ..link import spool
 from ..link.journal import Job, Journal, Result, failure
 from ..link.sender import send_returns
 from ..settings import Settings
@@ -19,6 +20,9 @@ from .call import Call
 from .execution import Execution
 from .state_lock import state_lock
 from .warm import Warm
+
+#: Seconds that the engine has to send a return before it is flushed. One that the service has by then needs no flush.
+_SEND_FIRST = 0.1
 
 
 def calls_of(job: Job) -> list[Call]:
@@ -52,8 +56,10 @@ def perform(settings: Settings, journal: Journal, warm: Warm, job: Job) -> None:
         if not stack.enter_context(journal.starting(job)):
             return
         result = result_of(lambda: _run(settings, warm, job))
-        journal.finish(job, result_of(lambda: {**result, "return": values.encode(result["return"])}))
-    if not wake.nudge(settings.state, wake.SEND):
+        heard = journal.keep(job, result_of(lambda: {**result, "return": values.encode(result["return"])}))
+        if is_ordered(job) or not heard:
+            journal.flush(job)
+    if not heard:
         # The job has outlived the engine, as `minion.kill` does, and no other may come.
         with contextlib.suppress(MotherError):
             send_returns(client_for(settings), journal, lambda held: held["jid"] == job["jid"])
@@ -63,6 +69,19 @@ def perform(settings: Settings, journal: Journal, warm: Warm, job: Job) -> None:
         arguments = [call.salt_arg for call in calls_of(job)]
         ret = {**about, **result, "fun_args": arguments[0] if isinstance(job["fun"], str) else arguments}
         warm.minion.call_returners(returners, ret)
+    if not is_ordered(job):
+        time.sleep(_SEND_FIRST)
+        journal.flush(job)
+
+
+def rehearse(settings: Settings, warm: Warm) -> None:
+    """Touches the memory that every job does, and changes nothing. A fork copies each page at its first use."""
+    with contextlib.suppress(Exception):  # A job meets the same error, and reports it.
+        (call,) = calls_of({"fun": "test.ping"})
+        Execution(settings, warm.minion, Run(settings), warm.held["version"])
+        warm.minion.by_name(call.fun, [None], {})
+        warm.minion.rehearse()
+        values.dumps(values.encode({"return": True}))
 
 
 def _run(settings: Settings, warm: Warm, job: Job) -> Result:

@@ -75,15 +75,11 @@ class Minion:
     def is_in_test_mode(self) -> bool:
         return bool(self.opts.get("test")) or any(self.opts[part].get("test") is True for part in ("grains", "pillar"))
 
-    def has_other_modules(self) -> bool:
-        """Whether it holds synced modules, or could sync some from files that are not Mother's."""
-        synced = Path(self.opts["extension_modules"]).rglob("*")
-        return list(self.opts["fileserver_backend"]) != ["mother"] or any(path.is_file() for path in synced)
-
-    def skip_sync(self) -> None:
-        """For this job's highstates. Salt's `sync_all` takes about half of a short one, even with nothing to sync."""
-        if "state.highstate" in self._minion.functions:
-            self.function("state.highstate").__globals__["__opts__"]["autoload_dynamic_modules"] = False
+    def rehearse(self) -> None:
+        """Takes a job's way through Salt, as far as that has no effect. It passes no executor, as one may have."""
+        load = {"jid": "", "fun": "test.ping", "arg": []}
+        salt.payload.dumps(load)
+        salt.minion.load_args_and_kwargs(self.function("test.ping"), [{"__kwarg__": True}], load)
 
     def anything_is_running(self) -> bool:
         return bool(salt.utils.minion.running(self.opts))

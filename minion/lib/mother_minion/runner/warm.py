@@ -52,6 +52,8 @@ class Warm:
         self._settings = settings
         self._opts = opts
         self._pid = os.getpid()
+        #: Changes whenever a process that was forked before has something out of date.
+        self.edition = 0
         self._pillar = _Pillar({}, None, live=False, error=None, pending=False)
         # This process has the environment of the daemon, which has heard those changes itself.
         handover.take_environ(opts)
@@ -70,6 +72,7 @@ class Warm:
     def refresh_if_stale(self) -> None:
         # A job that has waited for its turn also calls this, and must leave the changes for the runner.
         for change in handover.take_environ(self._opts) if os.getpid() == self._pid else []:
+            self.edition += 1
             salt_internals.change_environ(self.minion, change)
         marks = self._read_marks()
         changed = {name for name in marks if marks[name] != self._marks[name]}
@@ -94,6 +97,7 @@ class Warm:
             self.reload(with_pillar=False)
 
     def reload(self, with_pillar: bool) -> None:
+        self.edition += 1
         before = self._opts["pillar"]
         try:
             self._load(with_pillar)

@@ -16,7 +16,8 @@ from ..link.journal import Job, failure
 from ..settings import Settings
 from . import salt_internals
 from .chores import Chores
-from .job import is_ordered, perform
+from .job import is_ordered, perform, rehearse
+from .spare import Spare
 from .warm import Warm
 
 log = logging.getLogger(__name__)
@@ -40,6 +41,7 @@ class Zygote:
         self._waiting: deque[tuple[Job, bool]] = deque()
         self._running: dict[int, tuple[Job, bool]] = {}
         self._ended: list[tuple[Job, int]] = []
+        self._spare: Spare | None = None
         self._reload_when_idle = False
         self._signals = os.pipe()
 
@@ -62,6 +64,8 @@ class Zygote:
                 return
             self._reap()
             self._start_jobs()
+            if not self._running:
+                self._keep_spare()
             if ready:
                 idle_at = min(idle_at, time.monotonic() + _QUIET)
             if time.monotonic() >= idle_at:
@@ -87,8 +91,30 @@ class Zygote:
                 self._waiting.append((job, ordered))
                 continue
             self._warm.refresh_if_stale()
-            pid = self._fork(lambda: perform(self._settings, self._journal, self._warm, job))  # noqa: B023
-            self._running[pid] = (job, ordered)
+            self._running[self._start(job)] = (job, ordered)
+
+    def _start(self, job: Job) -> int:
+        spare, self._spare = self._spare, None
+        if spare and spare.edition == self._warm.edition and spare.give(job):
+            return spare.pid
+        if spare:
+            spare.end()
+        return self._fork(lambda: self._perform(job))
+
+    def _perform(self, job: Job) -> None:
+        perform(self._settings, self._journal, self._warm, job)
+
+    def _keep_spare(self) -> None:
+        if self._spare and self._spare.edition != self._warm.edition:
+            self._spare.end()
+            self._spare = None
+        if self._spare is None:
+            self._spare = Spare(self._warm.edition)
+            try:
+                self._spare.start(self._fork, lambda: rehearse(self._settings, self._warm), self._perform)
+            except OSError:  # There is no room for it, and a job may yet find some.
+                self._spare.forget()
+                self._spare = None
 
     def _idle(self) -> None:
         self._warm.refresh_if_stale()
@@ -96,6 +122,7 @@ class Zygote:
             self._reload_when_idle = False
             self._warm.reload_if_modules_changed()
         self._chores.start_due(self._fork)
+        self._keep_spare()
 
     def _reap(self) -> None:
         for pid in [*self._running, *self._chores.running]:
@@ -129,6 +156,8 @@ class Zygote:
             signal.set_wakeup_fd(-1)
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
             self._engine.close()
+            if self._spare:
+                self._spare.forget()
             for descriptor in self._signals:
                 os.close(descriptor)
             salt_internals.new_event_loop()
