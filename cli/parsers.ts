@@ -42,7 +42,9 @@ export function truth(text: string): boolean {
 
 export function oneOf(names: readonly string[], aliases: Record<string, string> = {}): (text: string) => string {
   return (text) => {
-    const name = names.find((known) => known === text.toLowerCase() || known === aliases[text.toLowerCase()])
+    const name = names.find(
+      (known) => known.toLowerCase() === text.toLowerCase() || known === aliases[text.toLowerCase()],
+    )
     if (!name) throw new InvalidArgumentError(`Give one of ${names.join(', ')}.`)
     return name
   }

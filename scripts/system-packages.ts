@@ -9,6 +9,10 @@ const PACKAGES: Record<string, string> = {
   'openssh-server': 'command -v sshd || test -x /usr/sbin/sshd',
   'openssh-client': 'command -v ssh && command -v ssh-keygen',
   rpm: 'command -v rpm',
+  // The orders of gems' and Composer's versions are checked against the real ones.
+  ruby: 'command -v ruby',
+  'php-cli': 'command -v php',
+  'php-composer-semver': 'test -e /usr/share/php/Composer/Semver/autoload.php',
   git: 'command -v git',
   curl: 'command -v curl',
   systemd: 'command -v systemd-analyze',

@@ -1,4 +1,4 @@
-import type { Finding, NewRule, RuleView } from '../../shared/advisories/schemas.ts'
+import type { AffectedApplication, Finding, NewRule, RuleView } from '../../shared/advisories/schemas.ts'
 import type { JsonOption } from '../command.ts'
 import { api } from '../connection.ts'
 import { print, table, when } from '../print.ts'
@@ -6,14 +6,24 @@ import { confirmDeletion } from '../prompt.ts'
 
 const NAMED = 3
 
-export const findingsTable = (findings: Finding[]): string =>
+/** The findings, and then what to do about each application. */
+export function findingsText(findings: Finding[], applications: AffectedApplication[] = []): string {
+  const remedies = applications.map(({ path, remedy }) => `${path}: ${remedy}`)
+  return [findingsTable(findings), ...remedies].join('\n\n')
+}
+
+const findingsTable = (findings: Finding[]): string =>
   table(
     findings,
     {
       PACKAGE: ({ source }) => source,
+      ...(findings.some(({ application }) => application) && {
+        WHERE: ({ application }: Finding) => application?.path ?? 'system',
+      }),
       SEVERITY: ({ severity }) => severity,
       INSTALLED: ({ installed }) => installed,
-      'FIXED IN': ({ fixed }) => fixed ?? 'no fix yet',
+      'FIXED IN': ({ fixed, advisories }) =>
+        fixed ?? (advisories.some(({ malicious }) => malicious) ? 'malware' : 'no fix yet'),
       ADVISORIES: ({ advisories, total }) =>
         advisories
           .slice(0, NAMED)
@@ -25,11 +35,11 @@ export const findingsTable = (findings: Finding[]): string =>
 
 export async function check(id: string, options: JsonOption): Promise<void> {
   const found = await api().call('GET /v1/minions/{id}/advisories', { params: { id } })
-  const { status, release, findings, unknownBecause: why } = found
+  const { status, release, findings, applications, unknownBecause: why } = found
   const text = {
     clear: `No advisory matches ${id} (${release}).`,
     unknown: `Whether ${id} is vulnerable is unknown: ${why}.`,
-    vulnerable: findingsTable(findings) + (why ? `\n\nThere may be more: ${why}.` : ''),
+    vulnerable: findingsText(findings, applications) + (why ? `\n\nThere may be more: ${why}.` : ''),
   }
   print(options, found, () => text[status])
 }
@@ -40,7 +50,7 @@ export async function listFeeds(options: JsonOption): Promise<void> {
     table(
       feeds,
       {
-        DISTRIBUTION: ({ distribution }) => distribution,
+        FEED: ({ distribution }) => distribution,
         STATUS: ({ status }) => status,
         RECORDS: ({ records }) => records,
         UNREADABLE: ({ unreadable }) => unreadable,
@@ -58,6 +68,7 @@ const rulesTable = (rules: RuleView[]): string =>
     {
       NAME: ({ name }) => name,
       PACKAGE: (rule) => rule.package,
+      ECOSYSTEM: ({ ecosystem }) => ecosystem ?? 'system',
       BELOW: ({ below }) => below,
       SEVERITY: ({ severity }) => severity,
       NOTE: ({ note }) => note,

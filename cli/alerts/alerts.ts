@@ -2,7 +2,7 @@ import type { AlertAction, AlertQuery, AlertView, Kind } from '../../shared/aler
 import type { JsonOption } from '../command.ts'
 import { api } from '../connection.ts'
 import { cut, print, table, when } from '../print.ts'
-import { findingsTable } from './advisories.ts'
+import { findingsText } from './advisories.ts'
 
 export async function listAlerts({ json, limit, ...query }: JsonOption & Partial<AlertQuery>): Promise<void> {
   const alerts: AlertView[] = []
@@ -45,8 +45,10 @@ function inFull(alert: AlertView): string {
       .join('\n'),
   ]
   if (detail.states) parts.push(['States that drifted:', ...detail.states].join('\n  '))
-  if (detail.findings) parts.push(findingsTable(detail.findings), `\`mother alert check ${minion}\` shows them all.`)
-  if (detail.fixable && status !== 'resolved') parts.push(`\`mother alert fix ${id}\` upgrades those that have a fix.`)
+  if (detail.findings)
+    parts.push(findingsText(detail.findings, detail.applications), `\`mother alert check ${minion}\` shows them all.`)
+  if (detail.fixable && status !== 'resolved')
+    parts.push(`\`mother alert fix ${id}\` upgrades the system's packages that have a fix.`)
   return parts.join('\n\n')
 }
 

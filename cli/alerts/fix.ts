@@ -27,7 +27,11 @@ async function chosen(client: Client, ids: string[], { all, category }: FixOptio
   const found = (await client.all('GET /v1/alerts', { query: { kind: 'minion.vulnerable', category } })).filter(
     isFixable,
   )
-  if (found.length === 0) throw new CliError('no alert has a fix to install; see `mother alert list`', EXIT.noMatch)
+  if (found.length === 0)
+    throw new CliError(
+      "no alert has a fix for the system's packages; `mother alert show ID` says what to do about an application",
+      EXIT.noMatch,
+    )
   if (found.length > MAX_FIX_MINIONS) note(`Taking ${MAX_FIX_MINIONS} of ${found.length}; run it again for the rest.`)
   return found.slice(-MAX_FIX_MINIONS).map(({ id }) => id)
 }

@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError } from 'commander'
+import { ECOSYSTEMS } from '../../shared/advisories/applications/ecosystems.ts'
 import { command } from '../command.ts'
 import { IF_VERSION } from '../if-version.ts'
 import { duration, oneOf, positive, share, wholeNumber } from '../parsers.ts'
@@ -63,7 +64,7 @@ export function register(program: Command): void {
   command(
     alert,
     'fix',
-    'Upgrade just the affected packages: a test run, a question, then a rollout',
+    'Upgrade just the affected system packages: a test run, a question, then a rollout',
     `mother alert fix ${ID}`,
     'mother alert fix --all --category staging --advisory CVE-2024-6387 --yes',
   )
@@ -85,8 +86,8 @@ export function register(program: Command): void {
     async (id: string, options) => (await advisories()).check(id, options),
   )
 
-  command(alert, 'feeds', "Show how current each distribution's advisories are", 'mother alert feeds').action(
-    async (options) => (await advisories()).listFeeds(options),
+  command(alert, 'feeds', 'Show how current each feed of advisories is', 'mother alert feeds').action(async (options) =>
+    (await advisories()).listFeeds(options),
   )
 
   const rule = alert.command('rule').description('Count packages as vulnerable by rules of your own')
@@ -101,6 +102,7 @@ export function register(program: Command): void {
   )
     .alias('add')
     .option('--package <name>', 'a package, or its source')
+    .option('--ecosystem <name>', `for an application's package: ${ECOSYSTEMS.join(', ')}`, oneOf(ECOSYSTEMS))
     .option('--below <version>', 'the first version that is good')
     .option('--severity <severity>', `${RATINGS.join(', ')} (default: high)`, oneOf(RATINGS))
     .option('--note <text>', 'say why')

@@ -3,12 +3,16 @@ import type { Item, Key } from '../platform/items.ts'
 import { systemKey } from '../platform/layout.ts'
 import { queueTask, type Task } from '../platform/tasks.ts'
 import { iso } from '../time.ts'
+import { REGISTRIES, type Registry } from './applications/ecosystems.ts'
 import { DISTRIBUTIONS, type Distribution } from './distributions.ts'
 import type { FeedView } from './schemas.ts'
 
-/** How far a distribution's import has got. It exists once a minion has needed it. */
+export type FeedName = Distribution | Registry
+const FEEDS = [...(Object.keys(DISTRIBUTIONS) as Distribution[]), ...REGISTRIES]
+
+/** How far a feed's import has got. It exists once a minion has needed it. */
 export interface Feed extends Item {
-  distribution: Distribution
+  distribution: FeedName
   /** The blobs of the index in use, and of the one before, which readers may still hold. */
   index?: string | undefined
   formerIndex?: string | undefined
@@ -27,11 +31,10 @@ export interface Feed extends Item {
 /** The importer is large and seldom needed, so it is loaded only here. */
 export const feedTask: Task<Feed> = async (deps, feed) => (await import('./import/task.ts')).advanceFeed(deps, feed)
 
-export const feedKey = (distribution: Distribution): Key<Feed> => systemKey('feeds', 'feed', distribution)
-const FEED_KEYS = (Object.keys(DISTRIBUTIONS) as Distribution[]).map(feedKey)
+export const feedKey = (name: FeedName): Key<Feed> => systemKey('feeds', 'feed', name)
 
-/** No feed is fetched for a distribution that nobody runs. The need is noted while feeds are off too, for when they are on. */
-export async function needFeed(deps: Deps, distribution: Distribution): Promise<Feed | undefined> {
+/** No feed is fetched that no minion needs. The need is noted while feeds are off too, for when they are on. */
+export async function needFeed(deps: Deps, distribution: FeedName): Promise<Feed | undefined> {
   const key = feedKey(distribution)
   const feed = await deps.table.get(key)
   if (feed) return feed
@@ -40,8 +43,8 @@ export async function needFeed(deps: Deps, distribution: Distribution): Promise<
 }
 
 export async function listFeeds(deps: Deps): Promise<FeedView[]> {
-  const feeds = await deps.table.getMany(FEED_KEYS)
-  return Object.keys(DISTRIBUTIONS).map((distribution, at) => {
+  const feeds = await deps.table.getMany(FEEDS.map(feedKey))
+  return FEEDS.map((distribution, at) => {
     const { records = 0, unreadable = 0, checkedAt, error = null } = feeds[at] ?? {}
     return { distribution, status: statusOf(deps, feeds[at]), records, unreadable, checkedAt: iso(checkedAt), error }
   })

@@ -1,7 +1,7 @@
 /** Which advisories affect which installed packages. It reads nothing: the caller brings the rows. */
 import type { Os } from './distributions.ts'
-import type { Advisory, Package, RuleView } from './schemas.ts'
-import type { Row } from './store.ts'
+import type { Advisory, Application, Package, RuleView } from './schemas.ts'
+import type { Row, Span } from './store.ts'
 import { isOtherStream, streamOf } from './streams.ts'
 import { ORDERS, type Order, withoutEpoch } from './versions.ts'
 
@@ -14,10 +14,15 @@ export interface Build {
 
 export interface Match extends Build {
   advisories: Advisory[]
+  /** Absent for the system's own packages. */
+  application?: Pick<Application, 'path' | 'ecosystem'>
 }
 
 /** Salt lifts a hold to upgrade a package, and its siblings would drag it along, so a fix leaves the whole source out. */
 export const isHeld = ({ packages }: Build): boolean => packages.some(({ held }) => held)
+
+/** Whether the package manager can mend it. An application's package may share its name with one of the system's. */
+export const isUpgradable = (match: Match): boolean => !match.application && !isHeld(match)
 
 const ABI = /\d+\.\d+\.\d+(-\d+|\+deb\d+(\.\d+)?)?/
 
@@ -74,7 +79,13 @@ export function namesOf({ source, packages }: Build, { packager }: Os): string[]
   return packager === 'dpkg' ? [source] : [...new Set([source, ...packages.map(({ name }) => name)])]
 }
 
-function affects({ introduced, fixed, lastAffected }: Row, version: string, order: Order): boolean {
+export function affects(
+  { introduced, fixed, lastAffected, limit, versions }: Span,
+  version: string,
+  order: Order,
+): boolean {
+  if (versions) return versions.some((each) => order(version, each) === 0)
+  if (limit && order(version, limit) >= 0) return false
   if (fixed !== null && order(version, fixed) >= 0) return false
   return !(introduced && order(version, introduced) < 0) && !(lastAffected && order(version, lastAffected) > 0)
 }
@@ -83,7 +94,7 @@ function affects({ introduced, fixed, lastAffected }: Row, version: string, orde
 const answers = new WeakMap<Row[], Map<string, Row[]>>()
 const MAX_ANSWERS = 32
 
-function affecting(rows: Row[], version: string, order: Order, epochs = true): Row[] {
+export function affecting(rows: Row[], version: string, order: Order, epochs = true): Row[] {
   if (!rows.length) return rows
   const known = answers.get(rows) ?? new Map<string, Row[]>()
   const key = `${epochs} ${version}`
@@ -119,6 +130,10 @@ function breaks({ source, version, packages }: Build, rule: RuleView, order: Ord
   )
 }
 
+export function advisoryOfRule({ name, severity, below, note }: RuleView): Advisory {
+  return { id: `rule:${name}`, severity, fixed: below, cves: [], summary: note }
+}
+
 export function matchBuilds(builds: Build[], os: Os, rowsOf: (name: string) => Row[], rules: RuleView[]): Match[] {
   const order = ORDERS[os.packager]
   const streams = builds.flatMap(({ source, version }) => streamOf(source, version) ?? [])
@@ -128,9 +143,9 @@ export function matchBuilds(builds: Build[], os: Os, rowsOf: (name: string) => R
     const advisories = new Map<string, Advisory>()
     for (const row of rows) if (!advisories.has(row.id)) advisories.set(row.id, row)
     for (const rule of rules) {
-      if (!breaks(build, rule, order)) continue
-      const id = `rule:${rule.name}`
-      advisories.set(id, { id, severity: rule.severity, fixed: rule.below, cves: [], summary: rule.note })
+      if (rule.ecosystem || !breaks(build, rule, order)) continue
+      const advisory = advisoryOfRule(rule)
+      advisories.set(advisory.id, advisory)
     }
     return advisories.size ? [{ ...build, advisories: [...advisories.values()] }] : []
   })

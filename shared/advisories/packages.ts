@@ -4,12 +4,15 @@ import { isKnown, type MinionCaller, minionKey } from '../minions/minion.ts'
 import { record } from '../occurrences/record.ts'
 import type { Item, Key } from '../platform/items.ts'
 import { itemKey, shardsOf } from '../platform/layout.ts'
-import type { Package, PackageReport } from './schemas.ts'
+import { noteEcosystems } from './applications/in-use.ts'
+import type { Applications, Package, PackageReport } from './schemas.ts'
 import { compress, expand } from './store.ts'
 
 export interface StoredPackages extends Item {
   /** A JSON list of `[name, version, source?, sourceVersion?, held?]`, gzipped, in Base64. */
   list: string
+  /** `Applications` as JSON, gzipped, in Base64. Absent if the minion has not looked for any. */
+  applications?: string | undefined
   rebootRequired: boolean
   reportedAt: number
   /** Identifies the machine that reported them, as several may have held the id in turn. */
@@ -27,7 +30,7 @@ const packagesKey = (tenant: string, id: string): Key<StoredPackages> => itemKey
 export async function reportPackages(
   deps: Deps,
   { tenant, minion }: Pick<MinionCaller, 'tenant' | 'minion'>,
-  { packages, rebootRequired }: PackageReport,
+  { packages, rebootRequired, applications }: PackageReport,
 ): Promise<void> {
   const packed = packages.map(({ name, version, source, sourceVersion, held }): Packed => {
     const origin = [source === name ? 0 : source, sourceVersion === version ? 0 : sourceVersion] as const
@@ -41,15 +44,26 @@ export async function reportPackages(
       'the package list may take 256 KB compressed; remove some packages',
     )
   }
+  if (applications) await noteEcosystems(deps, tenant, applications.found)
   const key = packagesKey(tenant.id, minion.id)
   await deps.table.put<StoredPackages>({
     ...key,
     list,
+    applications: applications && (await packApplications(applications, MAX_LIST_CHARACTERS - list.length)),
     rebootRequired,
     reportedAt: deps.now(),
     enrolledAt: minion.enrolledAt,
   })
   await record(deps, { type: 'minion.packages', tenant, minionId: minion.id })
+}
+
+/** What does not fit is left out and said to be, since a refusal would lose the system's packages too. */
+async function packApplications(applications: Applications, room: number): Promise<string> {
+  const packed = (await compress(JSON.stringify(applications))).toString('base64')
+  if (packed.length <= room || applications.found.length === 0) return packed
+  const found = applications.found.slice(0, Math.floor(applications.found.length * 0.75))
+  const problems = ['its applications have more packages than are stored; leave some out with mother_application_skip']
+  return packApplications({ found, problems }, room)
 }
 
 /** The stored list, and whether the machine that reported it still holds the id. */
@@ -74,7 +88,9 @@ export async function readPackages(
 ): Promise<(PackageReport & { reportedAt: number }) | undefined> {
   const [stored, current] = await findPackages(deps, tenant, id)
   if (!stored || !current) return undefined
-  return { packages: await unpack(stored), rebootRequired: stored.rebootRequired, reportedAt: stored.reportedAt }
+  const { rebootRequired, reportedAt } = stored
+  const applications = stored.applications && JSON.parse(await expand(Buffer.from(stored.applications, 'base64')))
+  return { packages: await unpack(stored), applications, rebootRequired, reportedAt }
 }
 
 async function unpack({ list }: StoredPackages): Promise<Package[]> {

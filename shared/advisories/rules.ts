@@ -6,7 +6,7 @@ import { mutateWith } from '../occurrences/record.ts'
 import type { Item, Key } from '../platform/items.ts'
 import { itemKey, partitionKey } from '../platform/layout.ts'
 import { reportedSpellings } from './packages.ts'
-import type { NewRule, Rule, RuleChange, RuleView } from './schemas.ts'
+import { type NewRule, PackageName, type Rule, type RuleChange, type RuleView } from './schemas.ts'
 
 export interface StoredRule extends Item {
   rule: Rule
@@ -17,7 +17,8 @@ const MAX_RULES = 200
 
 const ruleKey = (tenant: string, name: string): Key<StoredRule> => itemKey(tenant, 'alertRules', name)
 const viewOf = ({ rule, version = 1 }: StoredRule): RuleView => ({ ...rule, version })
-const settingsOf = (rule: Rule): string => JSON.stringify([rule.package, rule.below, rule.severity, rule.note])
+const settingsOf = (rule: Rule): string =>
+  JSON.stringify([rule.package, rule.ecosystem, rule.below, rule.severity, rule.note])
 
 const unknownRule = (name: string, remedy = 'see `mother alert rule list`'): MotherError =>
   new MotherError(404, 'rule_unknown', `there is no alert rule ${name}; ${remedy}`)
@@ -32,17 +33,25 @@ export async function setRule(deps: Deps, caller: Caller, name: string, request:
     throw new MotherError(409, 'too_many_rules', `a tenant has up to ${MAX_RULES} alert rules; delete some`)
   }
   const { ifVersion, ...settings } = request
-  await refuseWrongCase(deps, caller.tenant.id, settings.package)
+  if (!settings.ecosystem) await refuseWrongCase(deps, caller.tenant.id, settings.package)
   return writeRule(deps, caller, { name, ifVersion }, () => ({ name, ...settings }))
 }
 
 /** Changes only the fields given. */
 export async function changeRule(deps: Deps, caller: Caller, name: string, change: RuleChange): Promise<RuleView> {
-  const { ifVersion, note, ...settings } = change
-  if (settings.package) await refuseWrongCase(deps, caller.tenant.id, settings.package)
+  const { ifVersion, note, ecosystem: given, ...settings } = change
+  const ecosystemOf = (before?: Rule): Rule['ecosystem'] =>
+    given === undefined ? before?.ecosystem : (given ?? undefined)
+  const stored = await deps.table.get(ruleKey(caller.tenant.id, name))
+  if (settings.package && !ecosystemOf(stored?.rule)) await refuseWrongCase(deps, caller.tenant.id, settings.package)
   return writeRule(deps, caller, { name, ifVersion }, (before) => {
     if (!before) throw unknownRule(name, 'a new one needs both a package and a version')
-    return { ...before, ...settings, note: note === undefined ? before.note : (note ?? undefined) }
+    return {
+      ...before,
+      ...settings,
+      ecosystem: ecosystemOf(before),
+      note: note === undefined ? before.note : (note ?? undefined),
+    }
   })
 }
 
@@ -55,6 +64,7 @@ async function writeRule(
   const key = ruleKey(caller.tenant.id, name)
   const stored = await mutateWith(deps, key, (before, tell) => {
     const rule = change(before?.rule)
+    refuseUnmatchable(rule)
     const version = before ? viewOf(before).version : 0
     const differs = !before || settingsOf(before.rule) !== settingsOf(rule)
     requireVersion(`alert rule ${name}`, version, ifVersion, differs)
@@ -64,6 +74,16 @@ async function writeRule(
   if (!stored) throw unknownRule(name)
 
   return viewOf(stored)
+}
+
+function refuseUnmatchable({ package: name, ecosystem, below }: Rule): void {
+  if (!ecosystem && !PackageName.safeParse(name).success) {
+    const message = `${name} is no name of a system's package; for an application's, give its ecosystem too`
+    throw new MotherError(400, 'rule_invalid', message)
+  }
+  if (ecosystem && !/^\d+(\.\d+)*([.-]?[a-z][a-z\d.]*)?$/i.test(below)) {
+    throw new MotherError(400, 'rule_invalid', `${below} is no version in ${ecosystem}; give one such as 6.5.1`)
+  }
 }
 
 async function refuseWrongCase(deps: Deps, tenant: string, given: string): Promise<void> {

@@ -16,10 +16,10 @@ function skip(text: string, from: number, passes: (code: number) => boolean): nu
   return at
 }
 
-const byText = (a: string, b: string): number => (a < b ? -1 : a > b ? 1 : 0)
+export const byText = (a: string, b: string): number => (a < b ? -1 : a > b ? 1 : 0)
 
 /** Runs of digits may be longer than a double holds. */
-function byNumber(a: string, b: string): number {
+export function byNumber(a: string, b: string): number {
   const [x, y] = [a.slice(skip(a, 0, isZero)), b.slice(skip(b, 0, isZero))]
   return x.length - y.length || byText(x, y)
 }

@@ -1,9 +1,10 @@
 /** Upgrading just the affected packages: a plan, its test run, and then the rollout of what was tested. */
 
 import type { Caller } from '../access/scope.ts'
+import { affectedApplications } from '../advisories/applications/remedy.ts'
 import { assess } from '../advisories/assess.ts'
 import { only } from '../advisories/findings.ts'
-import { isHeld } from '../advisories/match.ts'
+import { isHeld, isUpgradable } from '../advisories/match.ts'
 import { listRules } from '../advisories/rules.ts'
 import { type Advisory, PackageName } from '../advisories/schemas.ts'
 import { inParallel } from '../batches.ts'
@@ -28,10 +29,11 @@ type Plan = FixTest['plan']
 
 const ROLLOUT: Rollout = { canary: 1, batch: '10%', maxFailures: 0 }
 const TEST_HOLDS = DAY
+const MAX_APPLICATIONS = 3
 
-function wanted({ id, cves, severity, fixed }: Advisory, request: NewFix): boolean {
+function wanted({ id, cves, severity }: Advisory, request: NewFix): boolean {
   const name = request.advisory?.toUpperCase()
-  if (fixed === null || (request.severity && rank(severity) < rank(request.severity))) return false
+  if (request.severity && rank(severity) < rank(request.severity)) return false
   return !name || id.toUpperCase() === name || cves.includes(name)
 }
 
@@ -51,16 +53,21 @@ async function planFix(deps: Deps, caller: Caller, request: NewFix): Promise<Omi
   await inParallel(alerts, async ({ minion, category: name }) => {
     const { matches } = await assess(deps, tenant, minion, { rules })
     const category = categories.find((each) => each.name === name) ?? UNCATEGORISED
-    const fixable = only(request.advisory ? matches : counted(matches, category), (each) => wanted(each, request))
+    const chosen = only(request.advisory ? matches : counted(matches, category), (each) => wanted(each, request))
+    const fixable = only(chosen, ({ fixed }) => fixed !== null)
+    const applications = affectedApplications(chosen)
     const held = fixable.filter(isHeld).map(({ source }) => source)
-    const names = fixable.flatMap((match) => (isHeld(match) ? [] : match.packages.map((each) => each.name)))
+    const names = fixable.flatMap((match) => (isUpgradable(match) ? match.packages.map((each) => each.name) : []))
     const packages = [...new Set(names)].filter((each) => PackageName.safeParse(each).success).sort()
     if (packages.length) plan[minion] = packages
     if (held.length) leftOut.push({ minion, reason: `on hold: ${held.slice(0, 10).join(', ')}` })
-    else if (!packages.length)
+    else if (!packages.length && !applications.length)
       leftOut.push({ minion, reason: `no fix${request.advisory ? ' for that' : ''} to install` })
+    for (const { path, remedy } of applications.slice(0, MAX_APPLICATIONS)) {
+      leftOut.push({ minion, reason: `${path} is an application, which no fix upgrades. ${remedy}` })
+    }
   })
-  return { plan, leftOut: leftOut.sort((a, b) => (a.minion < b.minion ? -1 : 1)) }
+  return { plan, leftOut: leftOut.sort((a, b) => Number(a.minion > b.minion) - Number(a.minion < b.minion)) }
 }
 
 /** Each minion is told its own packages alone. The job shows those that all of them share. */

@@ -21,6 +21,8 @@ export interface Tenant extends Item {
   resumedAt?: number | undefined
   /** By environment, the tags that its reactor has rules for. They are here so that any other event costs no read. */
   reactorTags?: Record<string, string[]> | undefined
+  /** The ecosystems that its minions have reported applications of. News of any other costs the tenant nothing. */
+  ecosystems?: string[] | undefined
   /** Set once a deleted tenant has been emptied for the first time. */
   purged?: boolean
 }

@@ -1,8 +1,8 @@
-import { readFileSync, writeFileSync } from 'node:fs'
+import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest'
-import { debianRecord } from '../support/advisories.ts'
+import { affected, debianRecord, record } from '../support/advisories.ts'
 import { alertsOf, receiver } from '../support/alerts.ts'
 import { scratchFolders } from '../support/folders.ts'
 import { startMother } from '../support/mother.ts'
@@ -14,7 +14,8 @@ const PATIENT = { timeout: 120_000, interval: 250 }
 let mother
 
 beforeAll(async () => {
-  const advisories = folder({ 'one.json': JSON.stringify(debianRecord(1, 'quill', '1.0-2')) })
+  const advisories = folder({ 'one.json': JSON.stringify(debianRecord(1, 'quill', '1.0-2')),
+ 'two.json': JSON.stringify(record('GHSA-2099-rails', affected('RubyGems', 'rails', '5.2.4.3'))) })
   mother = await startMother({ settings: { advisories, allowPrivateWebhooks: true } })
 })
 afterAll(() => mother.stop())
@@ -38,6 +39,29 @@ it('tells once that a stopped minion is stale and once that it has recovered, an
   await expect.poll(types, PATIENT).toEqual(['minion.stale', 'minion.recovered'])
   for (const { data } of hook.events()) expect(data).toMatchObject({ minion: 'web1', contact: 'ann@example.com' })
   expect(await alertsOf(tenant, { status: 'all', kind: 'minion.stale' })).toMatchObject([{ status: 'resolved' }])
+})
+
+it('finds an old Rails site, names its path, and resolves once a state run has ended with it updated', async () => {
+  const tenant = await mother.tenant()
+  const minion = await installMinion({ url: mother.url, token: await tenant.token(), id: 'shop', dir: folder() })
+  onTestFinished(() => minion.stop())
+  const site = join(minion.root, 'var/www/shop')
+  const lock = join(site, 'releases/1/Gemfile.lock')
+  const lockOf = (version) => `GEM\n  specs:\n    rails (${version})\n\nDEPENDENCIES\n  rails\n`
+  mkdirSync(join(site, 'releases/1'), { recursive: true })
+  symlinkSync('releases/1', join(site, 'current'))
+  writeFileSync(lock, lockOf('4.2.11'))
+  await minion.start()
+
+  const vulnerable = () => alertsOf(tenant, { kind: 'minion.vulnerable' })
+  await expect.poll(vulnerable, PATIENT).toHaveLength(1)
+  expect((await vulnerable())[0]).toMatchObject({
+    summary: `1 advisory affects rails in ${site}/current (unknown, fixed in 5.2.4.3)`,
+    detail: { fixable: 0, applications: [{ path: `${site}/current`, ecosystem: 'RubyGems' }] },
+  })
+  writeFileSync(lock, lockOf('5.2.4.3'))
+  expect((await tenant.cli(['run', 'shop', 'state.single', 'test.nop', 'name=deploy'])).code).toBe(0)
+  await expect.poll(vulnerable, PATIENT).toEqual([])
 })
 
 /** Both packages have an upgrade on offer, and only one has an advisory. */

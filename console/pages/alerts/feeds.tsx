@@ -17,7 +17,7 @@ export function Feeds() {
         list={useList('GET /v1/advisory-feeds', {})}
         id={({ distribution }) => distribution}
         columns={{
-          distribution: ({ distribution }) => <strong>{distribution}</strong>,
+          feed: ({ distribution }) => <strong>{distribution}</strong>,
           status: ({ status, error }) => (
             <>
               <Badge status={status} />

@@ -1,4 +1,5 @@
 import { PackageSearch, Plus } from 'lucide-react'
+import { ECOSYSTEMS } from '../../../shared/advisories/applications/ecosystems.ts'
 import { type ItemOf, useList } from '../../api.ts'
 import { useRights } from '../../session/rights.ts'
 import { Action } from '../../ui/dialog.tsx'
@@ -26,7 +27,12 @@ export function Rules() {
               <small>{note}</small>
             </>
           ),
-          'vulnerable when': (rule) => <code>{`${rule.package} < ${rule.below}`}</code>,
+          'vulnerable when': (rule) => (
+            <>
+              <code>{`${rule.package} < ${rule.below}`}</code>
+              {rule.ecosystem && <small>{rule.ecosystem}</small>}
+            </>
+          ),
           severity: ({ severity }) => <Badge status={severity} />,
         }}
         actions={
@@ -62,9 +68,11 @@ export function EditRule({ rule }: { rule?: Rule }) {
           severity: form.text('severity') as Rule['severity'],
         }
         const note = form.text('note')
+        const ecosystem = ECOSYSTEMS.find((each) => each === form.text('ecosystem'))
         const ifVersion = rule?.version ?? 0
-        if (!rule) return client.call('PUT /v1/alert-rules/{name}', { params, body: { ...fields, note, ifVersion } })
-        const changed = onlyChanged(form, { ...fields, note: note ?? null })
+        if (!rule)
+          return client.call('PUT /v1/alert-rules/{name}', { params, body: { ...fields, ecosystem, note, ifVersion } })
+        const changed = onlyChanged(form, { ...fields, ecosystem: ecosystem ?? null, note: note ?? null })
         return client.call('PATCH /v1/alert-rules/{name}', { params, body: { ...changed, ifVersion } })
       }}
       done={({ name }) => `Saved ${name}`}
@@ -82,6 +90,12 @@ export function EditRule({ rule }: { rule?: Rule }) {
         <Field label="Package" name="package" required placeholder="wordpress" defaultValue={rule?.package} />
         <Field label="Vulnerable below version" name="below" required placeholder="6.5" defaultValue={rule?.below} />
       </div>
+      <Choice
+        label="Ecosystem"
+        name="ecosystem"
+        defaultValue={rule?.ecosystem ?? 'system'}
+        choices={plainChoices(['system', ...ECOSYSTEMS])}
+      />
       <Field label="Note" name="note" defaultValue={rule?.note ?? ''} />
     </Action>
   )

@@ -8,9 +8,15 @@ import { Empty, Loaded, Message, Notice } from '../../ui/states.tsx'
 import { Badge } from '../../ui/status.tsx'
 import { Table, useFirst } from '../../ui/table.tsx'
 import { counted, When } from '../../ui/text.tsx'
+import { Applications } from './applications.tsx'
 import type { MinionRow } from './minions.tsx'
 
 type Assessment = ResponseOf<'GET /v1/minions/{id}/advisories'>
+
+const MAX_REMEDIES = 10
+
+const noFix = (advisories: { malicious?: boolean | undefined }[]): string =>
+  advisories.some(({ malicious }) => malicious) ? 'malware' : 'no fix yet'
 
 export function Packages({ minion: { id } }: { minion: MinionRow }) {
   const advisories = useApi('GET /v1/minions/{id}/advisories', { params: { id } })
@@ -22,7 +28,10 @@ export function Packages({ minion: { id } }: { minion: MinionRow }) {
       <Card title="Advisories" aside={report?.rebootRequired && <Badge status="reboot required" tone="warn" />}>
         <Loaded query={advisories}>{(assessment) => <Findings {...assessment} />}</Loaded>
       </Card>
-      {Boolean(report?.packages.length) && <Search name="q" label="Filter packages" />}
+      {Boolean(report?.packages.length || report?.applications?.found.length) && (
+        <Search name="q" label="Filter packages" />
+      )}
+      {report?.applications && <Applications found={report.applications.found} search={search} />}
       <Card
         title="Installed"
         aside={
@@ -58,7 +67,7 @@ export function Packages({ minion: { id } }: { minion: MinionRow }) {
   )
 }
 
-function Findings({ status, unknownBecause, findings }: Assessment) {
+function Findings({ status, unknownBecause, findings, applications }: Assessment) {
   const [shown, more] = useFirst(findings, 20)
   return (
     <>
@@ -68,15 +77,21 @@ function Findings({ status, unknownBecause, findings }: Assessment) {
           {findings.length ? 'There may be more' : 'Not known'}: <Message text={unknownBecause} />
         </Notice>
       )}
-      {shown.map(({ source, installed, fixed, severity, total, advisories, packages }, at) => (
+      {applications.slice(0, MAX_REMEDIES).map(({ path, ecosystem, remedy }) => (
+        <Notice key={`${ecosystem} ${path}`}>
+          <strong>{path}</strong>: <Message text={remedy} />
+        </Notice>
+      ))}
+      {shown.map(({ source, application, installed, fixed, severity, total, advisories, packages }, at) => (
         <Fold
-          key={`${source} ${installed}`}
+          key={`${source} ${installed} ${application?.ecosystem} ${application?.path}`}
           open={at === 0}
           summary={
             <>
               <strong>{source}</strong>
+              {application && <small>{application.path}</small>}
               <Badge status={severity} />
-              <code className="gist">{fixed ? `${installed} → ${fixed}` : `${installed}, no fix yet`}</code>
+              <code className="gist">{fixed ? `${installed} → ${fixed}` : `${installed}, ${noFix(advisories)}`}</code>
               <small>{total === 1 ? '1 advisory' : `${total} advisories`}</small>
             </>
           }
@@ -93,12 +108,16 @@ function Findings({ status, unknownBecause, findings }: Assessment) {
                   </>
                 ),
                 severity: (advisory) => <Badge status={advisory.severity} />,
-                'fixed in': (advisory) => (advisory.fixed ? <code>{advisory.fixed}</code> : 'no fix yet'),
+                'fixed in': (advisory) => (advisory.fixed ? <code>{advisory.fixed}</code> : noFix([advisory])),
               }}
               empty={null}
             />
           </div>
-          <small>Installed as {packages.join(', ')}</small>
+          <small>
+            {application
+              ? `Deployed in ${application.path} (${application.ecosystem})`
+              : `Installed as ${packages.join(', ')}`}
+          </small>
         </Fold>
       ))}
       {more}

@@ -7,9 +7,9 @@ export const packageRoutes = {
   'PUT /minion/v1/packages': route(
     {
       permission: 'minion',
-      summary: 'Report the installed packages',
+      summary: 'Report the installed packages and the deployed applications',
       body: PackageReport,
-      maxBody: 2 * 2 ** 20,
+      maxBody: 4 * 2 ** 20,
       response: Empty,
     },
     ({ deps, caller, body }) => done(reportPackages(deps, caller, body)),

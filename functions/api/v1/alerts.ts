@@ -142,14 +142,20 @@ export const alertRoutes = {
   'GET /v1/minions/{id}/packages': route(
     {
       permission: 'read',
-      summary: 'Read the packages that a minion last reported',
+      summary: 'Read the packages and applications that a minion last reported',
       params: minion,
       response: PackagesView,
     },
     async ({ deps, caller, params }) => {
       await getMinion(deps, caller, params.id)
       const report = await readPackages(deps, caller.tenant.id, params.id)
-      return { packages: [], rebootRequired: false, ...report, reportedAt: iso(report?.reportedAt) }
+      return {
+        packages: [],
+        rebootRequired: false,
+        ...report,
+        applications: report?.applications ?? null,
+        reportedAt: iso(report?.reportedAt),
+      }
     },
   ),
   'GET /v1/minions/{id}/advisories': route(
@@ -166,7 +172,7 @@ export const alertRoutes = {
     },
   ),
   'GET /v1/advisory-feeds': route(
-    { permission: 'read', summary: "How current each distribution's advisories are", response: pageOf(FeedView) },
+    { permission: 'read', summary: 'How current each feed of advisories is', response: pageOf(FeedView) },
     async ({ deps }) => ({ items: await listFeeds(deps) }),
   ),
 }

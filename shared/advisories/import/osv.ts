@@ -1,20 +1,20 @@
-/** An OSV record, as rows of the index. */
+/** What Mother reads of an OSV record, and a distribution's as rows of the index. */
 import * as z from 'zod'
 import { DISTRIBUTIONS, type Distribution } from '../distributions.ts'
-import type { Row } from '../store.ts'
+import type { Row, Span } from '../store.ts'
 import { moduleBuild, streamOf } from '../streams.ts'
 import { ORDERS, type Order } from '../versions.ts'
 import { severityOf } from './severity.ts'
 
-const list = <T extends z.ZodType>(item: T) =>
+export const list = <T extends z.ZodType>(item: T) =>
   z
     .array(item)
     .nullish()
     .transform((items) => items ?? [])
 
-const Version = z.string().trim().max(200)
+export const Version = z.string().trim().max(200)
 const Scores = list(z.object({ type: z.string(), score: z.string() }))
-const Event = z.object({ introduced: Version, fixed: Version, last_affected: Version }).partial()
+const Event = z.object({ introduced: Version, fixed: Version, last_affected: Version, limit: Version }).partial()
 
 const Affected = z.object({
   package: z
@@ -41,13 +41,17 @@ const Affected = z.object({
   severity: Scores,
   ecosystem_specific: z.object({ urgency: z.string(), ubuntu_priority: z.string() }).partial().nullish().catch(null),
   database_specific: z
-    .object({ cves_map: z.object({ cves: list(z.object({ severity: Scores })) }).optional() })
+    .object({
+      cves_map: z.object({ cves: list(z.object({ severity: Scores })) }),
+      last_known_affected_version_range: Version,
+    })
+    .partial()
     .nullish()
     .catch(null),
 })
 export type Affected = z.infer<typeof Affected>
 
-const OsvRecord = z.object({
+export const OsvRecord = z.object({
   id: z.string().regex(/^[\w:.+-]{1,100}$/),
   withdrawn: z.string().nullish(),
   summary: z.string().nullish(),
@@ -56,7 +60,10 @@ const OsvRecord = z.object({
   related: list(z.string()),
   severity: Scores,
   affected: list(Affected),
-  database_specific: z.object({ severity: z.string().optional() }).nullish().catch(null),
+  database_specific: z
+    .object({ severity: z.string().nullish(), cwe_ids: list(z.string()) })
+    .nullish()
+    .catch(null),
 })
 export type OsvRecord = z.infer<typeof OsvRecord>
 
@@ -65,8 +72,6 @@ export interface Parsed {
   releases: string[]
   rows: { release: string; name: string; row: Row }[]
 }
-
-type Span = Pick<Row, 'introduced' | 'fixed' | 'lastAffected'>
 
 const MAX_CVES = 100
 const MAX_VERSIONS = 500
@@ -108,7 +113,10 @@ function spansOf({ ranges, versions }: Affected, order: Order): Span[] {
   })
 }
 
-function cvesOf({ id, upstream, aliases, related }: OsvRecord): string[] {
+export const titleOf = ({ summary }: OsvRecord): string | undefined =>
+  summary?.replace(/\p{Cc}+/gu, ' ').slice(0, 120) || undefined
+
+export function cvesOf({ id, upstream, aliases, related }: OsvRecord): string[] {
   const ids = id.includes('CVE-') ? [id] : [...upstream, ...aliases, ...related]
   return [...new Set(ids.flatMap((each) => /CVE-\d{4}-\d{1,10}/.exec(each)?.[0] ?? []))].slice(0, MAX_CVES)
 }
@@ -144,7 +152,7 @@ export function parseRecord(json: unknown, distribution: Distribution): Parsed {
 
   // A rebuild may lack the package that names the stream.
   const [sole, another] = new Set(streams.values())
-  const title = record.summary?.replace(/\p{Cc}+/gu, ' ').slice(0, 120) || undefined
+  const title = titleOf(record)
   const rows = entries.flatMap((entry) => {
     const { affected, release, name, spans, pro } = entry
     if (merit(entry) < (best.get(`${release} ${name}`) ?? 0)) return []

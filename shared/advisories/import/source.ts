@@ -9,7 +9,7 @@ import { inParallel } from '../../batches.ts'
 import { sha256 } from '../../hash.ts'
 import type { Http } from '../../platform/ports.ts'
 import { decodeText } from '../../salt/text.ts'
-import type { Distribution } from '../distributions.ts'
+import type { FeedName } from '../feed.ts'
 import { type Bytes, FeedError, fileBytes, MAX_WHOLE, MB, urlBytes } from './bytes.ts'
 
 export interface Entry {
@@ -29,7 +29,7 @@ const MAX_ENTRIES = 250_000
 const MAX_ENTRY = 32 * MB
 
 const isRecordFile = (name: string): boolean => /\.json$/i.test(name) && !/(^|\/)\.[^/.]/.test(name)
-const tooMany = (): FeedError => new FeedError(`it has more than ${MAX_ENTRIES} records; give one distribution's`)
+const tooMany = (): FeedError => new FeedError(`it has more than ${MAX_ENTRIES} records; give one feed's`)
 
 function jsonOf(bytes: () => Uint8Array): unknown {
   try {
@@ -114,14 +114,14 @@ async function ofFolder(folder: string): Promise<Source> {
 
 export const isUrl = (setting: string): boolean => /^https?:\/\//.test(setting)
 
-/** A URL or folder may be the root of an export, which has `DISTRIBUTION/all.zip`. */
-export async function openSource(http: Http, setting: string, distribution: Distribution): Promise<Source> {
+/** A URL or folder may be the root of an export, which has `NAME/all.zip`. */
+export async function openSource(http: Http, setting: string, feed: FeedName): Promise<Source> {
   if (isUrl(setting)) {
     const url = new URL(setting)
-    if (!/\.(zip|json)$/i.test(url.pathname)) url.pathname = url.pathname.replace(/\/*$/, `/${distribution}/all.zip`)
+    if (!/\.(zip|json)$/i.test(url.pathname)) url.pathname = url.pathname.replace(/\/*$/, `/${feed}/all.zip`)
     return ofBytes(await urlBytes(http, url.href))
   }
   if (!(await stat(setting)).isDirectory()) return ofBytes(await fileBytes(setting))
-  const zip = [join(setting, distribution, 'all.zip'), join(setting, 'all.zip')].find((path) => existsSync(path))
+  const zip = [join(setting, feed, 'all.zip'), join(setting, 'all.zip')].find((path) => existsSync(path))
   return zip ? ofBytes(await fileBytes(zip)) : ofFolder(setting)
 }

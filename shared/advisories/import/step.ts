@@ -2,10 +2,12 @@
 import { inParallel } from '../../batches.ts'
 import type { Deps } from '../../deps.ts'
 import { SECOND } from '../../time.ts'
-import type { Distribution } from '../distributions.ts'
+import { isRegistry } from '../applications/ecosystems.ts'
+import type { FeedName } from '../feed.ts'
 import { bucketOf, compress, expand, getBytes, type Index, lineOf, putBytes, tagOf, tagOfLine } from '../store.ts'
 import { MB, Replaced } from './bytes.ts'
 import { type Parsed, parseRecord } from './osv.ts'
+import { parseRegistryRecord } from './registry-record.ts'
 import { type Entry, recordsOf } from './source.ts'
 
 /** `buckets` are places in `Progress.names`. */
@@ -25,10 +27,10 @@ export interface Budget {
 /** A step and the merge that follows it stay well inside the worker's two minutes and 1 GB. */
 export const BUDGET: Budget = { ms: 25 * SECOND, characters: 16 * MB }
 
-function parseAll(json: unknown, distribution: Distribution): (Parsed | undefined)[] {
+function parseAll(json: unknown, feed: FeedName): (Parsed | undefined)[] {
   return recordsOf(json).map((record) => {
     try {
-      return parseRecord(record, distribution)
+      return isRegistry(feed) ? parseRegistryRecord(record, feed) : parseRecord(record, feed)
     } catch {
       return undefined
     }
@@ -38,7 +40,7 @@ function parseAll(json: unknown, distribution: Distribution): (Parsed | undefine
 /** It goes by each entry's stamp alone, so it loses nothing if the source was replaced since the last step. */
 export async function importStep(
   deps: Deps,
-  distribution: Distribution,
+  feed: FeedName,
   before: Progress,
   entries: Entry[],
   budget: Budget,
@@ -64,7 +66,7 @@ export async function importStep(
     const json = await read().catch((error) => (error instanceof Replaced ? error : Promise.reject(error)))
     done = !(json instanceof Replaced)
     if (!done) break
-    const all = parseAll(json, distribution)
+    const all = parseAll(json, feed)
     const parsed = all.filter((each) => each !== undefined)
     if (former && all.length > 0 && parsed.length === 0) {
       // A damaged entry must not resolve alerts, so its last readable version still counts.
@@ -93,7 +95,7 @@ export async function importStep(
     changed,
     async (bucket) => {
       const hash = buckets[bucket]
-      let kept = hash ? await getBytes(deps, distribution, hash) : Buffer.alloc(0)
+      let kept = hash ? await getBytes(deps, feed, hash) : Buffer.alloc(0)
       let lines = added.get(bucket) ?? []
       added.delete(bucket)
       // Gzip files can be joined, so a bucket that only grows is not unpacked.
@@ -102,7 +104,7 @@ export async function importStep(
         ;[kept, lines] = [Buffer.alloc(0), old.concat(lines)]
       }
       const fresh = await compress(`${lines.join('\n')}\n`)
-      buckets[bucket] = await putBytes(deps, distribution, Buffer.concat([kept, fresh]))
+      buckets[bucket] = await putBytes(deps, feed, Buffer.concat([kept, fresh]))
     },
     8,
   )

@@ -6,6 +6,7 @@ import { record } from '../../occurrences/record.ts'
 import { queueTask } from '../../platform/tasks.ts'
 import { listTenants } from '../../tenants/tenant.ts'
 import { MINUTE, SECOND } from '../../time.ts'
+import { isRegistry } from '../applications/ecosystems.ts'
 import type { Feed } from '../feed.ts'
 import { getText, type Index, putText, storeKey } from '../store.ts'
 import { FeedError, Replaced } from './bytes.ts'
@@ -23,7 +24,7 @@ type Next = Partial<Feed> & { wait: number }
 
 const sweeps = (deps: Deps, count: number): number => count * deps.settings.sweepSeconds * SECOND
 
-/** Keeps a distribution's index current, a step at a time. Readers see an index only once it is whole. */
+/** Keeps a feed's index current, a step at a time. Readers see an index only once it is whole. */
 export async function advanceFeed(deps: Deps, found: Feed, budget = BUDGET): Promise<void> {
   const feed = await deps.table.replace<Feed>({ ...found, due: { task: 'feed', at: deps.now() + LEASE } })
   if (!feed) return
@@ -79,10 +80,10 @@ async function update(deps: Deps, feed: Feed, budget: Budget): Promise<Next> {
   }
 }
 
-async function tell(deps: Deps, { untold: after }: Feed): Promise<Next> {
+async function tell(deps: Deps, { untold: after, distribution: name }: Feed): Promise<Next> {
   const { items, next } = await listTenants(deps, { after, limit: 200 })
   await inParallel(
-    items,
+    items.filter(({ ecosystems }) => !isRegistry(name) || ecosystems?.includes(name)),
     async ({ id, status }) => status === 'active' && record(deps, { type: 'advisories.changed', tenant: { id } }),
   )
   return { untold: next, error: undefined, wait: next ? 0 : sweeps(deps, SWEEPS.file) }

@@ -32,7 +32,7 @@ afterAll(() => mother.stop())
 async function enrol(tenant, id, packages, grains = DEBIAN) {
   const minion = await tenant.enrol(id, { category: 'production', grains })
   await minion.sync()
-  await minion.call('PUT', 'packages', { packages })
+  await minion.call('PUT', 'packages', { packages, applications: { found: [] } })
   return minion
 }
 

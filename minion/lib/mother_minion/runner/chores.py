@@ -13,6 +13,7 @@ import psutil
 from salt.exceptions import CommandExecutionError
 
 from .. import disk, grains
+from ..applications import folders, last_scan
 from ..content import current, purge
 from ..content.last_good import last_good
 from ..content.run import Run
@@ -24,7 +25,7 @@ from ..settings import Settings
 from . import daemon_pillar, history, packages, salt_internals
 from .call import Call
 from .grain_reader import GrainsHang, hung_last_time, read_grains
-from .state_lock import state_lock
+from .state_lock import last_turn, state_lock
 from .warm import Warm, mark_stale
 
 log = logging.getLogger(__name__)
@@ -47,6 +48,8 @@ class Chores:
         self._settings = settings
         self._warm = warm
         self._began = time.monotonic()
+        self._scan = _Chore(self._scan_cause, self._scan_applications)
+        self._has_scanned = False
         self._all = [
             _Chore(self._pillar_missed, self._ask_for_pillar),
             _Chore(self._pillar_for_daemon, self._give_pillar),
@@ -54,7 +57,8 @@ class Chores:
             _Chore(self._grains_problem, self._tell_grains_problem),
             _Chore(lambda: purge.due(settings), self._purge),
             _Chore(self._mine_cause, self._update_mine),
-            _Chore(packages.signature, self._report_packages),
+            self._scan,
+            _Chore(self._packages_cause, self._report_packages),
             _Chore(lambda: self._periods(3600), self._clean),
         ]
 
@@ -74,6 +78,7 @@ class Chores:
 
     def ended(self, pid: int, succeeded: bool) -> None:
         chore, cause = self.running.pop(pid)
+        self._has_scanned |= chore is self._scan
         if succeeded:
             chore.done_for = cause
         else:
@@ -157,6 +162,16 @@ class Chores:
         """Nobody reads a minion's log, so what a chore cannot do is a failed job."""
         about = {"jid": salt_internals.new_jid(self._warm.minion.opts), "origin": "schedule", "schedule": name}
         history.record(self._settings, Call(fun, [], {}), about, failure(message))
+
+    def _scan_cause(self) -> Any:
+        return self._periods(3600), last_turn(self._settings), folders.settings_of(self._warm.minion.opts)
+
+    def _scan_applications(self) -> None:
+        last_scan.renew(self._settings, folders.settings_of(self._warm.minion.opts))
+
+    def _packages_cause(self) -> Any:
+        """The first report waits for the first scan, so that a start costs one request."""
+        return (packages.signature(), disk.signature(last_scan.path(self._settings))) if self._has_scanned else None
 
     def _report_packages(self) -> None:
         packages.report(self._settings, self._warm.minion.opts["grains"].get("os_family"), psutil.boot_time())

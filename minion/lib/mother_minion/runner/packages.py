@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Dict
 
 from .. import disk, values
+from ..applications import last_scan
 from ..client import client_for
 from ..errors import MotherError
 from ..settings import Settings
@@ -71,8 +72,8 @@ def report(settings: Settings, os_family: str | None, booted: float) -> None:
     elif os_family in ("RedHat", "Suse"):
         packages, reboot = parse_rpm(_output(RPM_QUERY), booted)
     else:
-        return
-    body = {"packages": packages, "rebootRequired": reboot}
+        packages, reboot = [], False
+    body = {"packages": packages, "rebootRequired": reboot, "applications": last_scan.read(settings)}
     record = settings.state / "reported/packages.json"
     digest = hashlib.sha256(values.dumps([body, _period()])).hexdigest()
     if disk.read_json(record) != digest:

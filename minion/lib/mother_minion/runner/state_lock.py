@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import logging
+import os
 import time
+from pathlib import Path
 from typing import Iterator
 
 import psutil
@@ -15,6 +17,18 @@ from . import salt_internals
 
 log = logging.getLogger(__name__)
 
+_LOCK = "ordered.lock"
+
+
+def last_turn(settings: Settings) -> object:
+    """Changes whenever a state run ends."""
+    return disk.signature(settings.state / _LOCK)
+
+
+def _mark_end(lock: Path) -> None:
+    with contextlib.suppress(OSError):
+        os.utime(lock)
+
 
 @contextlib.contextmanager
 def state_lock(settings: Settings, opts: Opts) -> Iterator[bool]:
@@ -24,7 +38,7 @@ def state_lock(settings: Settings, opts: Opts) -> Iterator[bool]:
         # A state has started this command and waits for it. Salt lets a sync through, and refuses a second state run.
         yield False
         return
-    lock = settings.state / "ordered.lock"
+    lock = settings.state / _LOCK
     with contextlib.ExitStack() as held:
         waited = False
         try:
@@ -33,6 +47,7 @@ def state_lock(settings: Settings, opts: Opts) -> Iterator[bool]:
             waited = True
             log.warning("Waiting for the state run that is under way")
             held.enter_context(disk.locked(lock))
+        held.callback(_mark_end, lock)
         # A run with `concurrent=True` holds no lock, but Salt would refuse to start another beside it.
         while salt_internals.state_run_pids(opts):
             waited = True

@@ -1,0 +1,49 @@
+/** An application is mended in its project and deployed again, which only its owner can do. */
+import { rank, worst } from '../../severity.ts'
+import type { Match } from '../match.ts'
+import type { AffectedApplication } from '../schemas.ts'
+import { byText } from '../versions.ts'
+import type { Ecosystem } from './ecosystems.ts'
+
+const NAMED = 5
+const COMMANDS = { npm: 'npm update', Packagist: 'composer update -W', RubyGems: 'bundle update' }
+
+const severityOf = (matches: Match[]): AffectedApplication['severity'] =>
+  worst(matches.flatMap(({ advisories }) => advisories.map(({ severity }) => severity)))
+
+/** Sums the matches up by application, worst first. */
+export function affectedApplications(matches: Match[]): AffectedApplication[] {
+  const groups = new Map<string, NonNullable<Match['application']> & { own: Match[] }>()
+  for (const match of matches) {
+    if (!match.application) continue
+    const key = `${match.application.ecosystem} ${match.application.path}`
+    groups.get(key)?.own.push(match) ?? groups.set(key, { ...match.application, own: [match] })
+  }
+  return Array.from(groups.values(), ({ path, ecosystem, own }) => ({
+    path,
+    ecosystem,
+    severity: severityOf(own),
+    packages: own.length,
+    remedy: remedyOf(ecosystem, own),
+  })).sort((a, b) => rank(b.severity) - rank(a.severity) || byText(a.path, b.path))
+}
+
+function remedyOf(ecosystem: Ecosystem, matches: Match[]): string {
+  const worstFirst = matches.toSorted((a, b) => rank(severityOf([b])) - rank(severityOf([a])))
+  const namesOf = (passes: (advisory: Match['advisories'][number]) => unknown): string[] => [
+    ...new Set(worstFirst.filter(({ advisories }) => advisories.some(passes)).map(({ source }) => source)),
+  ]
+  const listed = (names: string[]): string =>
+    names.slice(0, NAMED).join(', ') + (names.length > NAMED ? ` and ${names.length - NAMED} more` : '')
+
+  const malware = namesOf(({ malicious }) => malicious)
+  if (malware.length) {
+    return `Remove the malware (${listed(malware)}), deploy again, and change every secret that this server holds.`
+  }
+  const fixable = namesOf(({ fixed }) => fixed)
+  if (fixable.length === 0) return `No fix is published for ${listed(namesOf(() => true))}; look for a replacement.`
+  if (ecosystem === 'WordPress') return `Update ${listed(fixable)} in WordPress's dashboard, under Updates.`
+  const rest = fixable.length > NAMED ? `, do the same for ${fixable.length - NAMED} more` : ''
+  const command = `${COMMANDS[ecosystem]} ${fixable.slice(0, NAMED).join(' ')}`
+  return `In its project, allow the fixed versions, run \`${command}\`${rest}, and deploy it again.`
+}
