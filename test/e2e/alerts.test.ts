@@ -14,8 +14,10 @@ const PATIENT = { timeout: 120_000, interval: 250 }
 let mother
 
 beforeAll(async () => {
-  const advisories = folder({ 'one.json': JSON.stringify(debianRecord(1, 'quill', '1.0-2')),
- 'two.json': JSON.stringify(record('GHSA-2099-rails', affected('RubyGems', 'rails', '5.2.4.3'))) })
+  const advisories = folder({
+    'one.json': JSON.stringify(debianRecord(1, 'quill', '1.0-2')),
+    'two.json': JSON.stringify(record('GHSA-2099-rails', affected('RubyGems', 'rails', '5.2.4.3'))),
+  })
   mother = await startMother({ settings: { advisories, allowPrivateWebhooks: true } })
 })
 afterAll(() => mother.stop())

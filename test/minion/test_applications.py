@@ -141,7 +141,7 @@ def test_wordpress_has_its_core_plugins_and_themes(machine):
         "var/www/html/wp-content/plugins/index.php": "<?php // Nothing.",
         "var/www/html/wp-content/plugins/one.php": "<?php /* Plugin Name: One\rversion: 1.0 */",
         "var/www/html/wp-content/plugins/forms/a.php": "<?php\n// Version: 9",
-        "var/www/html/wp-content/plugins/forms/main.php": "<?php\n/**\n * Plugin Name: Forms\n * Version:  2.3-beta\n */",
+        "var/www/html/wp-content/plugins/forms/main.php": "<?php\n/*\n * Plugin Name: Forms\n * Version:  2.3-beta */",
         "var/www/html/wp-content/plugins/forms/package-lock.json": lock(),
         "var/www/html/wp-content/themes/plain/style.css": "/*\nTheme Name: Plain\nVersion: my password\n*/",
         "srv/wordpress/blog/plugins/one.php": "<?php\n# Plugin Name: One\n# Version: 1.1",

@@ -114,7 +114,9 @@ def test_a_gem_is_for_development_only_where_that_is_plain(gemfile, expected):
 
 
 @pytest.mark.parametrize(
-    "data", [b"", b"secret", b"[]", b'{"packages": 1}', b"[" * 100_000, GEMS[:200].encode(), b"=======\n" + GEMS.encode()], ids=lambda data: repr(data[:16])
+    "data",
+    [b"", b"secret", b"[]", b'{"packages": 1}', b"[" * 100_000, GEMS[:200].encode(), b"=======\n" + GEMS.encode()],
+    ids=lambda data: repr(data[:16]),
 )
 @pytest.mark.parametrize("read", [npm.read_lock, composer.read_lock, lambda data: bundler.read_lock(data, None)])
 def test_a_damaged_file_is_refused_without_a_quotation(read, data):

@@ -117,7 +117,10 @@ it("upgrades only the system's packages, and says what to do about an applicatio
 
 it('holds a rule to its own ecosystem, and one for `wordpress` to every core', async () => {
   const tenant = await mother.tenant()
-  const found = [site('npm', { redis: '4.0.0', '@acme/ui': '1.9.0' }), site('WordPress', { wordpress: '9.0', 'plugins/paper': '1.2' })]
+  const found = [
+    site('npm', { redis: '4.0.0', '@acme/ui': '1.9.0' }),
+    site('WordPress', { wordpress: '9.0', 'plugins/paper': '1.2' }),
+  ]
   await enrol(tenant, 'web1', { found })
   const set = (name, body) => tenant.api.call('PUT /v1/alert-rules/{name}', { params: { name }, body })
   await set('server', { package: 'redis', below: '7' })
