@@ -19,7 +19,7 @@ from mother_minion.checks.health import Health
 from mother_minion.checks.running import run_now, run_once
 from mother_minion.checks.spec import BadCheck, read_check
 from mother_minion.content import placement
-from mother_minion.errors import MotherError
+from mother_minion.errors import MotherError, Refusal
 from mother_minion.install.first_run import summary
 
 SECRET = "hunter2"
@@ -27,7 +27,7 @@ SECRET = "hunter2"
 
 def declare(settings, **checks):
     declared = in_force.Declared({}, {name: read_check(check) for name, check in checks.items()})
-    in_force.write(settings.state, declared, None)
+    in_force.write(settings.state, declared)
 
 
 def assert_reasons(cases):
@@ -225,13 +225,13 @@ def test_running_now_waits_for_a_start_and_never_passes_what_it_cannot_run(setti
         run_now(settings.state, [], 0)
 
 
-def test_checks_go_with_the_pillar_of_a_former_category(settings):
+def test_checks_outlast_a_move_and_a_suspension_but_not_the_key(settings):
     placement.note(settings.state, "staging")
-    declared = in_force.Declared({}, {"a": read_check({"command": SECRET})})
-    in_force.write(settings.state, declared, "staging")
-    assert in_force.read(settings.state) == declared
+    declare(settings, site={"command": "true"})
     placement.note(settings.state, "production")
-    in_force.write(settings.state, declared, "staging")
+    placement.note_failure(settings.state, Refusal(403, "tenant_suspended", ""))
+    assert list(in_force.read(settings.state).checks()) == ["site"]
+    placement.note_failure(settings.state, Refusal(401, "key_unknown", ""))
     assert not in_force.path(settings.state).exists()
 
 

@@ -38,10 +38,10 @@ class Declaring:
         #: What will be in force once the run ends. It stays None for a test run, and for one that does not compile.
         self._after: Declared | None = None
 
-    def keep(self, made_under: str | None, found_no_states: bool) -> None:
+    def keep(self, found_no_states: bool) -> None:
         after = Declared() if found_no_states and self._is_whole else self._after
         if after is not None:
-            in_force.write(self._settings.state, after, made_under)
+            in_force.write(self._settings.state, after)
 
     def call_high(self, call: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         # A state may start a run within this one, and Salt calls chunks a second time for `listen`.

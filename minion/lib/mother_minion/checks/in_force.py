@@ -1,4 +1,4 @@
-"""The checks that this machine's state runs have left in force. They may hold secrets, so they go with its pillar."""
+"""The checks that this machine's state runs have left in force. Like what states write, they may hold secrets."""
 
 from __future__ import annotations
 
@@ -44,11 +44,9 @@ def read(state: Path) -> Declared:
     return Declared(stored["states"], stored["pillar"])
 
 
-def write(state: Path, declared: Declared, made_under: str | None) -> None:
-    """Leaves an unchanged file alone, and keeps nothing from a category that the minion has left meanwhile."""
+def write(state: Path, declared: Declared) -> None:
+    """Leaves an unchanged file alone, so that the monitor keeps its timing."""
     stored = {"format": _FORMAT, "states": declared.by_states, "pillar": declared.by_pillar}
     if (declared == Declared() and not path(state).exists()) or stored == disk.read_json(path(state)):
         return
-    with placement.still(state, made_under) as may_keep:
-        if may_keep:
-            disk.write_json(path(state), stored)
+    disk.write_json(path(state), stored)

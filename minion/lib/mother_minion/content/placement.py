@@ -54,6 +54,10 @@ def note_failure(state: Path, error: Exception) -> None:
     """Without this, cutting the network would bring a revoked minion's release and pillar back."""
     if isinstance(error, Refusal) and error.revoked:
         note(state, _REVOKED)
+        if error.code != "tenant_suspended":
+            # Checks outlast a move and a suspension, as the sites that they watch do, but not the key.
+            with contextlib.suppress(OSError):
+                disk.remove(state / CHECKS)
 
 
 @contextlib.contextmanager
@@ -65,7 +69,6 @@ def still(state: Path, placement: str | None) -> Iterator[bool]:
 
 def forget_pillar(state: Path) -> None:
     disk.remove(state / LAST_GOOD)
-    disk.remove(state / CHECKS)
     shutil.rmtree(state / "pillar", ignore_errors=True)
 
 

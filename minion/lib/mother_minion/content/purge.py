@@ -32,6 +32,7 @@ def due(settings: Settings) -> object:
 def purge_all(settings: Settings, opts: Opts) -> None:
     """For a minion that leaves its tenant. `opts` needs only `cachedir` and `extension_modules`."""
     placement.forget_pillar(settings.state)
+    disk.remove(settings.state / placement.CHECKS)
     _purge_files(settings, opts, [])
 
 

@@ -128,7 +128,7 @@ class Execution:
         # A mistyped `saltenv` also finds no states, and must not end the checks.
         is_empty = functions.found_no_states(value) and not call.kwargs.get("saltenv")
         try:
-            self._declaring.keep(self._run.made_under, is_empty)
+            self._declaring.keep(is_empty)
         except OSError as error:
             return _with_failed_state(result, "keep_checks", "checks", f"The checks were not stored: {error}")
         return result
