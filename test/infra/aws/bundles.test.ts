@@ -7,7 +7,6 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { afterAll, beforeAll, describe, expect, it } from 'vitest'
 import { pushProject } from '../../../cli/project/push.ts'
 import { type Client, createClient } from '../../../functions/api/client.ts'
-import { inParallel } from '../../../shared/batches.ts'
 import { sha256 } from '../../../shared/hash.ts'
 import { DEBIAN, debianRecord, pkg, zipOf } from '../../support/advisories.ts'
 import { FUNCTIONS, startDeployment } from '../../support/aws/deployment.ts'
@@ -133,17 +132,19 @@ describe('the synthesized bundles, against moto', () => {
     })
     const ids = Array.from({ length: 20 }, (_, at) => `bulk-${at}`)
     const minions = await Promise.all(ids.map((id) => FakeMinion.create({ url: aws.url, id })))
-    const isThrottled = (error) => error.status === 503
-    const patiently = (send) =>
-      send().catch((error) => (isThrottled(error) ? pause(1000).then(() => patiently(send)) : Promise.reject(error)))
-    // These minions are simulated. All try at once, and the throttled ones again in turns: real ones spread out by
-    // backing off, but moto is so slow that any such pause would keep every instance busy.
-    async function atOnce(step) {
-      const tries = await Promise.allSettled(minions.map(step))
-      for (const { reason } of tries) if (reason && !isThrottled(reason)) throw reason
-      const throttled = minions.filter((_, at) => tries[at].reason)
-      await inParallel(throttled, (minion) => patiently(() => step(minion)), 2)
+    // These minions are simulated. They wait as long, and give up as soon, as the extension's `patiently` does.
+    async function patiently(send) {
+      const deadline = Date.now() + 120_000
+      for (let ceiling = 500; ; ceiling = Math.min(5000, ceiling * 2)) {
+        try {
+          return await send()
+        } catch (error) {
+          if (error.status !== 503 || Date.now() > deadline) throw error
+          await pause(Math.max((ceiling * (1 + Math.random())) / 2, 1000 * (error.problem.retryAfter ?? 0)))
+        }
+      }
     }
+    const atOnce = (step) => Promise.all(minions.map((minion) => patiently(() => step(minion))))
     async function claim(minion) {
       while (!minion.started.length && !(await minion.sync()).jobs.length) await pause(1000)
     }
