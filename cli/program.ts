@@ -31,6 +31,7 @@ import { register as run } from './commands/run.ts'
 import { register as saltgui } from './commands/saltgui.ts'
 import { register as saltify } from './commands/saltify.ts'
 import { register as schedule } from './commands/schedule.ts'
+import { register as ship } from './commands/ship.ts'
 import { register as tenant } from './commands/tenant.ts'
 import { register as token } from './commands/token.ts'
 import { register as up } from './commands/up.ts'
@@ -41,7 +42,7 @@ const COMMANDS = {
   'The service:': [up, backup, deploy, doctor, login, tenant],
   'Machines:': [token, key, minion, gateway, saltify, nodegroup, category],
   'Jobs:': [run, job, orchestrate, schedule, cp],
-  'States and pillar:': [init, migrate, push, release, formula, pillar],
+  'States and pillar:': [init, migrate, ship, push, release, formula, pillar],
   'Alerts and events:': [alert, webhook, events, reactor],
   'Access:': [apikey, oidc, audit],
   'Tools:': [webConsole, saltgui, completion],

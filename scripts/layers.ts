@@ -15,7 +15,7 @@ const LAYERS = {
   identity: ['tenants', 'mail', 'audit', 'categories', 'access', 'events'],
   fleet: ['nodegroups', 'minions', 'inventory'],
   content: ['releases', 'pillar'],
-  work: ['jobs', 'orchestration', 'gateways', 'schedules', 'copies'],
+  work: ['jobs', 'orchestration', 'gateways', 'schedules', 'copies', 'ships'],
   watching: ['advisories', 'alerts', 'webhooks', 'doctor'],
   workflows: ['workflows'],
 }

@@ -53,7 +53,10 @@ import type { Uptime } from './platform/uptime.ts'
 import type { Environment } from './releases/environments.ts'
 import type { Unfinished } from './releases/push.ts'
 import type { Release } from './releases/releases.ts'
+import type { ShipLock } from './releases/shipping.ts'
 import type { Schedule } from './schedules/schedule.ts'
+import type { Plan } from './ships/plan.ts'
+import type { Ship } from './ships/ship.ts'
 import type { Tenant, TenantName } from './tenants/tenant.ts'
 import { countTokenUses, nameEnrolment, type Upgrade } from './upgrades.ts'
 import type { Delivery, Notice, QueueEntry, Sender } from './webhooks/delivery.ts'
@@ -99,6 +102,9 @@ export const KINDS = {
   revokedOwners: kind<RevokedOwner>({ partition: 'nodegroups', keys: /^revoked#/ }),
   categories: kind<StoredCategory>({ partition: 'categories' }),
   environments: kind<Environment>({ partition: 'environments' }),
+  shipLocks: kind<ShipLock>({ partition: 'environments', keys: /^ship:/ }),
+  plans: kind<Plan>({ partition: 'plans' }),
+  ships: kind<Ship>({ partition: 'ships' }),
   releases: kind<Release>({ partition: 'releases' }),
   uploads: kind<Unfinished>({ partition: 'uploads' }),
   pillarValues: kind<ScopeValues>({ partition: 'pillarValues' }),

@@ -8,22 +8,27 @@ import { progressLine, pushText } from '../project/report.ts'
 
 const layered = (dir: string, before?: string[] | false): string[] => [...(before || []), filled(dir)]
 
-export function register(program: Command): void {
-  command(
-    program,
-    'push [dir]',
-    "Make a project's states and pillar the current release of an environment",
-    'mother push .',
-    'mother push /srv --env staging --dry-run',
-    'mother push --states /srv/states --pillar /srv/secrets',
-  )
+export function addProjectFlags(to: Command): Command {
+  return to
     .option('--env <name>', "the environment (default: mother.yaml's, else base)")
     .option('--states <dir>', 'a states folder; may be repeated, and the first to have a path wins', layered)
     .option('--pillar <dir>', 'a pillar folder; may be repeated in the same way', layered)
     .option('--no-pillar', 'push no pillar, even where the environment has some')
     .option('--update', 'take the latest commits of the git roots in mother.yaml, and lock them')
-    .option('--dry-run', 'show the difference, and change nothing')
     .option('-m, --message <text>', 'a line to remember the release by')
+}
+
+export function register(program: Command): void {
+  const push = command(
+    program,
+    'push [dir]',
+    "Make a project's states and pillar the current release of an environment, and apply nothing",
+    'mother push .',
+    'mother push /srv --env staging --dry-run',
+    'mother push --states /srv/states --pillar /srv/secrets',
+  )
+  addProjectFlags(push)
+    .option('--dry-run', 'show the difference, and change nothing')
     .action(async (dir: string | undefined, options: PushOptions & JsonOption) => {
       const client = api(dir ?? options.states?.[0])
       const { pushProject } = await import('../project/push.ts')

@@ -1,38 +1,20 @@
 import type { Command } from 'commander'
-import type { Client } from '../../functions/api/client.ts'
 import { sizeText } from '../../shared/releases/limits.ts'
-import type { Move, ReleaseDetail } from '../../shared/releases/schemas.ts'
+import type { ReleaseDetail } from '../../shared/releases/schemas.ts'
 import { settingRows } from '../../shared/releases/setting-rows.ts'
 import type { Settings } from '../../shared/releases/settings.ts'
 import { command, type JsonOption } from '../command.ts'
 import { api } from '../connection.ts'
-import { CliError } from '../errors.ts'
 import { wholeNumber } from '../parsers.ts'
 import { note, print, table, when } from '../print.ts'
-import { filesText } from '../project/report.ts'
+import { filesText, moveText } from '../project/report.ts'
 import { confirm } from '../prompt.ts'
+import { environmentOf, releaseOf } from '../releases/find.ts'
 
 type EnvOption = JsonOption & { env: string }
 type MoveOptions = JsonOption & { replaces?: string }
 
 const REPLACES = ['--replaces <release>', 'refuse unless this is still the current release there'] as const
-
-/** An environment's name stands for its current release. */
-async function releaseOf(client: Client, text: string): Promise<string> {
-  const rows = await client.all('GET /v1/releases')
-  const row = rows.find(({ id }) => id === text) ?? rows.find((each) => each.current && each.environment === text)
-  if (!row) throw new CliError(`${text} is neither a release nor an environment; see \`mother release list\``)
-  return row.id
-}
-
-function printMove(options: JsonOption, move: Move): void {
-  const { environment, release, previous, changed } = move
-  print(options, move, () =>
-    changed
-      ? `${environment} is now at release ${release}${previous ? `, in place of ${previous}` : ''}.`
-      : `${environment} is already at release ${release}.`,
-  )
-}
 
 const settingLines = (settings: Settings | null | undefined): string[] =>
   settingRows(settings).map(({ name, value }) => `  setting ${name}: ${value}`)
@@ -127,13 +109,13 @@ export function register(program: Command): void {
       const request = { params: { name: options.to }, body, retry: true }
       const move = await client.call('POST /v1/environments/{name}/promote', request)
       for (const warning of move.warnings) note(`warning: ${warning}`)
-      printMove(options, move)
+      print(options, move, () => moveText(move))
     })
 
   command(
     release,
     'rollback [release]',
-    'Go back to the release before, or to the one named',
+    'Point the environment to the release before, or to the one named, and apply nothing',
     'mother release rollback --env production',
   )
     .option('--env <name>', "the environment (default: mother.yaml's, else base)")
@@ -141,13 +123,12 @@ export function register(program: Command): void {
     .action(async (id: string | undefined, options: MoveOptions & Partial<EnvOption>) => {
       const client = api()
       // It undoes a push from this folder, so it must choose the same environment.
-      const { readConfig } = await import('../project/config.ts')
-      const { environment = 'base' } = await readConfig('.')
       const request = {
-        params: { name: options.env ?? environment },
+        params: { name: await environmentOf('.', options.env) },
         body: { release: id, replaces: options.replaces },
       }
-      printMove(options, await client.call('POST /v1/environments/{name}/rollback', request))
+      const move = await client.call('POST /v1/environments/{name}/rollback', request)
+      print(options, move, () => moveText(move))
     })
 
   command(

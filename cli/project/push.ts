@@ -15,6 +15,8 @@ import { type Progress, type Upload, uploadAll } from './upload.ts'
 
 export interface PushOptions extends ProjectOptions {
   dryRun?: boolean | undefined
+  /** Uploads it, and leaves the environment as it is. */
+  draft?: boolean | undefined
   message?: string | undefined
   onProgress?: (progress: Progress) => void
 }
@@ -30,6 +32,8 @@ export interface PushReport {
   /** What the default rules left out. A folder's path ends in a slash. */
   leftOut: string[]
   changes: Change[]
+  /** How many minions read the environment. Only a push that has moved it tells. */
+  readers?: number | undefined
   /** What was uploaded, or would be. */
   uploaded: { files: number; bytes: number }
   warnings: string[]
@@ -94,6 +98,12 @@ export function checkContents({ manifests, contents }: ProjectContents, nodegrou
   return checkTrees(trees, nodegroups)
 }
 
+/** Pipelines pass a commit's whole message. */
+export function messageLine(text: string | undefined): string | undefined {
+  const [first = ''] = text?.trim().split(/[\r\n]/) ?? []
+  return first.replace(/\p{Cc}/gu, ' ').slice(0, releaseMessage.maxLength ?? 0) || undefined
+}
+
 /** Pushes what has been read and checked. `warnings` are that check's, and give way to the service's. */
 export async function pushContents(
   client: Client,
@@ -101,18 +111,11 @@ export async function pushContents(
   read: ProjectContents,
   { warnings = [], ...options }: PushOptions & { warnings?: string[] },
 ): Promise<PushReport> {
-  const { dryRun = false } = options
-  // Pipelines pass a commit's whole message.
-  const message =
-    options.message
-      ?.trim()
-      .split(/[\r\n]/)[0]
-      ?.replace(/\p{Cc}/gu, ' ')
-      .slice(0, releaseMessage.maxLength ?? 0) || undefined
+  const { dryRun = false, draft } = options
   const { environment, layout, remotes } = project
   const { manifests } = read
 
-  const plan = await client.call('POST /v1/pushes', { body: { environment, ...manifests, dryRun }, retry: true })
+  const plan = await client.call('POST /v1/pushes', { body: { environment, ...manifests, dryRun, draft }, retry: true })
   const uploads = uploadsOf(read, plan.missing)
   const notes = notesOn(read)
   for (const name of await remotes.behind()) {
@@ -126,12 +129,15 @@ export async function pushContents(
     )
   }
 
-  let outcome = { release: plan.changed ? null : plan.current, changed: plan.changed }
-  if (plan.push) {
-    await uploadAll(client, plan.push, uploads, options.onProgress)
-    const body = { replaces: plan.current, message }
+  let outcome: Pick<PushReport, 'release' | 'changed' | 'readers'> = {
+    release: plan.changed ? plan.push : plan.current,
+    changed: plan.changed,
+  }
+  if (plan.push) await uploadAll(client, plan.push, uploads, options.onProgress)
+  if (plan.push && !draft) {
+    const body = { replaces: plan.current, message: messageLine(options.message) }
     const result = await client.call('POST /v1/pushes/{id}/commit', { params: { id: plan.push }, body, retry: true })
-    outcome = { release: result.release, changed: result.changed }
+    outcome = { release: result.release, changed: result.changed, readers: result.readers }
     warnings = result.warnings
   }
   return {

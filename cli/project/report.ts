@@ -1,5 +1,6 @@
 import type { Change } from '../../shared/releases/diff.ts'
 import { sizeText } from '../../shared/releases/limits.ts'
+import type { Effect, Move } from '../../shared/releases/schemas.ts'
 import type { PushReport } from './push.ts'
 import type { Progress } from './upload.ts'
 
@@ -25,6 +26,25 @@ function leftOutLines(paths: string[]): string[] {
   return [`Left out by default: ${paths.length} (${names}). To push one, put !NAME in .motherignore.`]
 }
 
+/** A move of the pointer changes no machine, which is easily taken for a deployment. */
+function notAppliedText(environment: string, release: string | null, readers = 0): string {
+  if (!readers)
+    return `No minion reads ${environment}, so this reaches none yet; \`mother category list\` shows the environments that they read.`
+  const who = readers === 1 ? '1 minion reads' : `${readers} minions read`
+  return `${who} ${environment}. Nothing is applied until their next highstate; to roll it out now, with checks:\n  mother ship --release ${release} --env ${environment}`
+}
+
+export function moveText({ environment, release, previous, changed, changes, readers }: Move & Effect): string {
+  const instead = previous ? `, in place of ${previous}` : ''
+  return [
+    changed
+      ? `${environment} is now at release ${release}${instead}.`
+      : `${environment} is already at release ${release}.`,
+    ...changeLines(changes, SHOWN_AFTER_PUSH),
+    notAppliedText(environment, release, readers),
+  ].join('\n')
+}
+
 export function pushText({
   environment,
   release,
@@ -34,6 +54,7 @@ export function pushText({
   uploaded,
   folders,
   leftOut,
+  readers,
 }: PushReport): string {
   if (!changed) {
     return [...leftOutLines(leftOut), `Nothing to push: ${environment} already has this, as release ${release}.`].join(
@@ -47,7 +68,7 @@ export function pushText({
     ...changeLines(changes, dryRun ? undefined : SHOWN_AFTER_PUSH),
     dryRun
       ? `A push to ${environment} would upload ${filesText(uploaded)}. Nothing was changed.`
-      : `Pushed release ${release} to ${environment}; uploaded ${filesText(uploaded)}.`,
+      : `Pushed release ${release} to ${environment}; uploaded ${filesText(uploaded)}.\n${notAppliedText(environment, release, readers)}`,
   ].join('\n')
 }
 

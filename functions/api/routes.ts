@@ -35,6 +35,7 @@ import { pillarRoutes } from './v1/pillar.ts'
 import { reactorRoutes } from './v1/reactor.ts'
 import { releaseRoutes } from './v1/releases.ts'
 import { scheduleRoutes } from './v1/schedules.ts'
+import { shipRoutes } from './v1/ships.ts'
 import { targetRoutes } from './v1/targets.ts'
 import { tenantRoutes } from './v1/tenants.ts'
 import { tokenRoutes } from './v1/tokens.ts'
@@ -59,6 +60,7 @@ export const routes = {
   ...reactorRoutes,
   ...releaseRoutes,
   ...scheduleRoutes,
+  ...shipRoutes,
   ...targetRoutes,
   ...tenantRoutes,
   ...tokenRoutes,

@@ -11,6 +11,8 @@ import { orderTask } from '../../shared/pillar/gateway/orders.ts'
 import type { Tasks } from '../../shared/platform/tasks.ts'
 import { collectRelease } from '../../shared/releases/collect.ts'
 import { scheduleTask } from '../../shared/schedules/task.ts'
+import { planTask } from '../../shared/ships/plan-task.ts'
+import { shipTask } from '../../shared/ships/ship-task.ts'
 import { deliveryTask, noticeTask, senderTask } from '../../shared/webhooks/tasks.ts'
 import { rulesTask } from '../../shared/workflows/categories/rule-changes.ts'
 import { minionTask } from '../../shared/workflows/minions/lifecycle.ts'
@@ -31,6 +33,7 @@ export const tasks: Tasks = {
   notice: noticeTask,
   orchestration: orchestrationTask,
   'pillar-order': orderTask,
+  plan: planTask,
   probe: probeTask,
   reaction: reactionTask,
   'reactor-trouble': reactorTroubleTask,
@@ -40,6 +43,7 @@ export const tasks: Tasks = {
   rules: rulesTask,
   schedule: scheduleTask,
   sender: senderTask,
+  ship: shipTask,
   tenant: tenantTask,
   thing: thingTask,
   watch: watchTask,

@@ -55,6 +55,14 @@ export function saltEventOf(occurrence: Occurrence): NewEvent | undefined {
       const tag = `mother/release/${detail.environment}/${type.slice('release.'.length)}`
       return { tag, data: { ...detail, by: by.key.name }, categories: [null] }
     }
+    case 'ship.finish': {
+      const { subject: id, detail, by } = occurrence
+      return {
+        tag: `mother/ship/${detail.environment}/finish`,
+        data: { id, ...detail, by: by.key.name },
+        categories: [null],
+      }
+    }
     default:
       return undefined
   }

@@ -9,7 +9,8 @@ import type { Item } from '../platform/items.ts'
 import { itemKey } from '../platform/layout.ts'
 import { queueTask } from '../platform/tasks.ts'
 import { type Alongside, Overtaken } from '../platform/writes.ts'
-import { type Releases, releasesForJob } from '../releases/pins.ts'
+import { releasesForJob } from '../releases/pins.ts'
+import type { Pinned } from '../releases/reading.ts'
 import { chargeJob } from '../tenants/quotas.ts'
 import { DAY, SECOND } from '../time.ts'
 import { runOccurrence } from './announce.ts'
@@ -24,7 +25,7 @@ import { stash } from './stash.ts'
 import { chooseTargets, type Repeats } from './targets.ts'
 
 export type JobRequest = NewJob &
-  Pick<Order, 'each'> & {
+  Pick<Order, 'each' | 'staged'> & {
     repeats?: Repeats
     /** If this write is refused, no job is made and `Overtaken` is thrown. */
     alongside?: Alongside | undefined
@@ -157,17 +158,17 @@ async function draftJob(
   const now = deps.now()
   const expiresAt = now + deps.settings.historyDays * DAY + (queueFor ?? 0) * SECOND
   const categories = [...new Set(targets.flatMap(([, category, missing]) => (missing ? [] : [category])))]
-  const releases = await pinReleases(deps, tenant, request, categories, rollout || queueFor ? expiresAt : now + DAY)
+  const pinned = await pinReleases(deps, tenant, request, categories, rollout || queueFor ? expiresAt : now + DAY)
   const tgt = cutTarget(maskTarget(request))
   const call = { fun, arg, kwarg, metadata, each, ret, retConfig, retKwargs }
-  const order: Order = { ...call, tgt, tgtType, key: caller.key, releases }
+  const order: Order = { ...call, tgt, tgtType, key: caller.key, ...pinned }
   const released = firstBatch(rollout, targets.length)
   return {
     tenant,
     createdAt: now,
     expiresAt,
     order: await stash(deps, tenant, order, INLINE_ORDER_BYTES),
-    shown: { ...maskCall(request), tgt, tgtType, user: caller.key.name, releases, ret },
+    shown: { ...maskCall(request), tgt, tgtType, user: caller.key.name, releases: pinned.releases, ret },
     key: caller.key,
     login: caller.subject,
     audited: true,
@@ -190,12 +191,12 @@ async function draftJob(
 async function pinReleases(
   deps: Deps,
   tenant: string,
-  { release, kwarg }: NewJob,
+  { release, kwarg, rollout, queueFor, staged }: JobRequest,
   categories: (string | null)[],
   until: number,
-): Promise<Releases> {
+): Promise<Pinned> {
   const saltenv = typeof kwarg.saltenv === 'string' ? kwarg.saltenv : undefined
-  const releases = await releasesForJob(deps, tenant, { release, saltenv }, until)
+  const { releases, isShipping } = await releasesForJob(deps, tenant, { release, saltenv }, until)
   for (const name of release ? categories : []) {
     const environment = saltenv ?? (await getCategory(deps, tenant, name ?? undefined)).defaultEnvironment
     if (releases[environment] !== release) {
@@ -206,5 +207,7 @@ async function pinReleases(
       )
     }
   }
-  return releases
+  if (staged?.release) releases[staged.environment] = staged.release
+  const mayMeetShip = isShipping || rollout !== undefined || queueFor !== undefined
+  return { releases, staged, followsShips: (mayMeetShip && !release) || undefined }
 }

@@ -35,7 +35,7 @@ async function highstateOf(
 ): Promise<Highstate | undefined> {
   const succeeded = run.status === 'succeeded'
   const states = reported ?? (run.highstate && !succeeded ? CUT_SHORT : undefined)
-  if (!states?.highstate) return undefined
+  if (!states?.highstate || run.trial) return undefined
   const minion = await deps.table.get(minionKey(tenant, id))
   if (!isKnown(minion) || !isMeantFor(minion, run)) return undefined
   const drift = states.test && states.changed + states.failed > 0 ? await driftOf(deps, tenant, run) : undefined

@@ -4,6 +4,7 @@ import type { ClaimRoute } from '../minions/routes/route.ts'
 import type { Item, Key } from '../platform/items.ts'
 import { itemKey } from '../platform/layout.ts'
 import type { Releases } from '../releases/pins.ts'
+import type { Pinned } from '../releases/reading.ts'
 import { timeOfJid } from './jid.ts'
 import {
   type Counts,
@@ -27,9 +28,11 @@ interface Stop {
 }
 
 /** What a minion is told to do. It never changes. */
-export interface Order extends Pick<NewJob, 'fun' | 'arg' | 'kwarg' | 'metadata' | 'tgt' | 'tgtType'>, Returners {
+export interface Order
+  extends Pick<NewJob, 'fun' | 'arg' | 'kwarg' | 'metadata' | 'tgt' | 'tgtType'>,
+    Returners,
+    Pinned {
   key: Principal
-  releases: Releases
   /** By minion, keyword arguments that replace the common ones. Only the service's own jobs have them. */
   each?: Record<string, Record<string, unknown>> | undefined
 }
@@ -95,6 +98,10 @@ export interface Run extends Item, ClaimRoute {
   enrolment?: string | undefined
   /** It applies the highstate for real, so it sets conformity even if it ends with no summary of states. */
   highstate?: true | undefined
+  /** It is a plan's, and sets no conformity. */
+  trial?: true | undefined
+  /** Its states ran as a test. */
+  test?: true | undefined
   /** The engine that claimed it. */
   instance?: string
   startedAt?: number

@@ -208,6 +208,7 @@ async function outcomeOf(deps: Deps, caller: MinionCaller, result: Result) {
     retcode: result.retcode,
     out: result.out ?? undefined,
     releases: result.releases ?? undefined,
+    test: result.states?.test || undefined,
     value: await storeReturn(deps, caller.tenant.id, senderOf(caller), result),
     endedAt: deps.now(),
   }

@@ -8,10 +8,11 @@ import { checkInFor, recordSync } from '../minions/presence.ts'
 import { claimRouteOf, isSameRoute, whyNoReturners } from '../minions/routes/route.ts'
 import { doorbellId } from '../minions/self.ts'
 import { itemsUnder } from '../platform/layout.ts'
-import { readableReleases, signPin } from '../releases/pins.ts'
+import { pinForJob } from '../releases/reading.ts'
 import { SECOND } from '../time.ts'
 import { endUnclaimed, NOT_CLAIMED, REPLACED } from './dispatch.ts'
 import { appliesHighstate } from './highstate.ts'
+import { timeOfJid } from './jid.ts'
 import { type InboxEntry, isMeantFor, type Order, type Run, runKey, usesReturners } from './job.ts'
 import { type End, Jid } from './schemas.ts'
 import { unstash } from './stash.ts'
@@ -126,6 +127,7 @@ export async function claim(
         fun: order.fun,
         enrolment: minion.enrolment,
         highstate: appliesHighstate(order) || undefined,
+        trial: order.staged?.trial,
         status: 'running',
         instance,
         ...claimRouteOf(caller),
@@ -152,7 +154,8 @@ async function reasonNotToRun(
   if (inboxEntry.claimBy < deps.now()) return ['unreachable', NOT_CLAIMED]
   if (inboxEntry.category !== (minion.category ?? null))
     return ['skipped', 'its category changed after the job was sent']
-  if (inboxEntry.deferred && !(await currentCaller(deps, tenant, order.key))) {
+  // A ship looks at its key itself, and must be able to go back without it.
+  if (inboxEntry.deferred && !order.staged && !(await currentCaller(deps, tenant, order.key))) {
     return ['skipped', `key ${order.key.name}, which sent the job, has been revoked or has expired`]
   }
   if (usesReturners(order) && !features?.includes('ret')) return ['skipped', whyNoReturners(minion)]
@@ -168,8 +171,7 @@ export async function describe(
 ): Promise<ClaimedJob> {
   const { fun, arg, tgtType, key, metadata, ret, retConfig, retKwargs } = order
   const kwarg = { ...order.kwarg, ...order.each?.[minion.id] }
-  const releases = readableReleases(order.releases, category.environments)
-  const pin = await signPin(deps, { tenant: tenant.id, minion: minion.id, releases })
+  const pin = await pinForJob(deps, tenant.id, minion, category, { ...order, jid, createdAt: timeOfJid(jid) })
   const returners = { ret, ret_config: retConfig, ret_kwargs: retKwargs }
   return { jid, fun, arg, kwarg, tgt: order.tgt, tgt_type: tgtType, user: key.name, metadata, ...returners, pin }
 }

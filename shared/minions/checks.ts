@@ -27,7 +27,9 @@ const Reported = z.object({
     .meta({ example: 'answered 502, not 200-399', description: 'Why it began to fail. It holds no secret' }),
 })
 
-export const CheckReport = z.object({ checks: z.array(Reported).max(MAX_CHECKS) }).meta({ example: { checks: [{ name: 'nginx-runs', kind: 'unit', status: 'passing', reason: null }] } })
+export const CheckReport = z
+  .object({ checks: z.array(Reported).max(MAX_CHECKS) })
+  .meta({ example: { checks: [{ name: 'nginx-runs', kind: 'unit', status: 'passing', reason: null }] } })
 export type CheckReport = z.infer<typeof CheckReport>
 
 export const CheckView = Reported.extend({ since: Time.describe('When this status was reported') }).meta({

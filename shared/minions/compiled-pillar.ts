@@ -5,6 +5,7 @@ import type { Item } from '../platform/items.ts'
 import { blobKey, blobPrefix, itemKey, itemsUnder } from '../platform/layout.ts'
 import { layOver } from '../rendering/lay-over.ts'
 import { fromTagged, type Json, type SaltDict } from '../salt/values.ts'
+import { DAY } from '../time.ts'
 import type { Minion } from './minion.ts'
 
 /** A minion's pillar as it was last compiled: both the cache and what `I@` targets read. */
@@ -29,6 +30,18 @@ interface Place {
   tenant: string
   minion: Pick<Minion, 'id' | 'placement'>
   other?: string | undefined
+  expiresAt?: number
+}
+
+/** Where the pillar is kept that a minion compiled for this plan. */
+export function trialPlace(deps: Deps, tenant: string, minion: Place['minion'], plan: string): Place {
+  return { tenant, minion, other: `+${plan}`, expiresAt: deps.now() + 2 * DAY }
+}
+
+export async function forgetCompilation(deps: Deps, place: Place): Promise<void> {
+  const item = await deps.table.get(keyAt(place))
+  if (item && !item.compilation) await deps.blobs.delete([blobAt(place)])
+  if (item) await deps.table.delete(item)
 }
 
 export interface CompiledItem extends Item {
@@ -66,7 +79,11 @@ export async function saveCompilation(deps: Deps, place: Place, compilation: Com
   const inline = bytes.length <= MAX_INLINE_BYTES
   const before = await deps.table.get(keyAt(place))
   if (!inline) await deps.blobs.put(blobAt(place), bytes)
-  await deps.table.put<CompiledItem>({ ...keyAt(place), compilation: inline ? compilation : undefined })
+  await deps.table.put<CompiledItem>({
+    ...keyAt(place),
+    compilation: inline ? compilation : undefined,
+    expiresAt: place.expiresAt,
+  })
   if (inline && before && !before.compilation) await deps.blobs.delete([blobAt(place)])
 }
 

@@ -93,6 +93,7 @@ interface Actions {
   'provider.delete': Action
   'provider.set': Action<{ clientId: string }>
   'reactor.take-over': Action<{ was: string | null }>
+  'release.plan': Action<{ environment: string; release: string; apply: boolean; total: number }>
   'release.promote': ReleaseMove
   'release.prune': Action<{ forgotten: unknown }> & { removed: boolean }
   'release.push': ReleaseMove
@@ -102,6 +103,15 @@ interface Actions {
   'schedule.resume': Action
   'schedule.run': Action<{ jid: string }>
   'schedule.set': Action<Fields>
+  'ship.cancel': Action<{ environment: string }>
+  'ship.finish': Action<{
+    environment: string
+    release: string
+    previous: string | null
+    verdict: Verdict
+    summary: string
+  }>
+  'ship.start': Action<{ environment: string; release: string; previous: string | null; force: boolean }>
   'tenant.change': Action<Fields>
   'tenant.create': Action
   'tenant.export': Action

@@ -2,10 +2,11 @@ import * as z from 'zod'
 import type { Deps } from '../deps.ts'
 import { MotherError } from '../errors.ts'
 import { sha256 } from '../hash.ts'
-import { type Compilation, readCompilation, saveCompilation } from '../minions/compiled-pillar.ts'
+import { type Compilation, readCompilation, saveCompilation, trialPlace } from '../minions/compiled-pillar.ts'
 import { type MinionCaller, motherGrain } from '../minions/minion.ts'
 import { usableNodegroups } from '../nodegroups/check.ts'
 import { currentReleases, openPin } from '../releases/pins.ts'
+import { withOwnEnvironment } from '../releases/reading.ts'
 import { toTagged } from '../salt/values.ts'
 import { assemblePillar } from './assemble.ts'
 import { factsOf } from './facts.ts'
@@ -38,8 +39,10 @@ export async function servePillar(
   { tenant, minion }: Pick<MinionCaller, 'tenant' | 'minion'>,
   { pin, have, ...asked }: z.infer<typeof PillarRequest>,
 ): Promise<z.infer<typeof PillarReply>> {
-  const facts = await factsOf(deps, tenant, minion)
-  const releases = await openPin(deps, pin, { tenant: tenant.id, minion: minion.id, environments: facts.environments })
+  const known = await factsOf(deps, tenant, minion)
+  const reader = { tenant: tenant.id, minion: minion.id, category: minion.category, environments: known.environments }
+  const { releases, own, trial } = await openPin(deps, pin, reader)
+  const facts = withOwnEnvironment(known, own)
   const source = await sourceOf(deps, facts, releases, asked)
   // The run began before a move or a first push. It must not go on with a part of its pillar.
   const read = source.merged && !source.merged.pillarenv ? facts.environments : [source.environment]
@@ -50,7 +53,7 @@ export async function servePillar(
     const message = `this run began before ${minion.id} could read the environment ${missed}; run it again`
     throw new MotherError(410, 'pin_invalid', message)
   }
-  const place = { tenant: tenant.id, minion, other: source.other }
+  const place = trial ? trialPlace(deps, tenant.id, minion, trial) : { tenant: tenant.id, minion, other: source.other }
   const last = await readCompilation(deps, place)
   // Each run has a pin of its own.
   const asker = { id: pin, until: deps.now() + REQUEST_WAITS }
@@ -64,7 +67,8 @@ export async function servePillar(
     values: scopes.map(({ values }) => values),
   }
   // What a gateway compiled is never used as a cache, so only the pillar that `I@` targets read is kept.
-  const isNeeded = !gateway || !source.other
+  // A plan's is kept apart, to tell which values its report must mask.
+  const isNeeded = !source.other || (!gateway && !trial)
   if (isNeeded && JSON.stringify(compilation) !== JSON.stringify(last)) await saveCompilation(deps, place, compilation)
 
   const tagged = toTagged(pillar)

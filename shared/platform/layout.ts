@@ -34,6 +34,8 @@ export const PARTITIONS = {
   gpgKeys: 1,
   jobs: 8,
   orchestrations: 4,
+  plans: 1,
+  ships: 1,
   requests: 4,
   inbox: 32,
   runs: 32,

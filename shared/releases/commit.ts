@@ -39,7 +39,12 @@ function inspector(deps: Deps, tenant: Tenant, environment: string): Inspect {
 }
 
 /** Makes sure that a release is whole and sound before anything can point to it. Gives the warnings. */
-async function complete(deps: Deps, owner: Tenant, release: Release, message: string | undefined): Promise<string[]> {
+export async function completeRelease(
+  deps: Deps,
+  owner: Tenant,
+  release: Release,
+  message: string | undefined,
+): Promise<string[]> {
   const [tenant, id] = [owner.id, release.id]
   const [expected, stored] = await Promise.all([expectedBlobs(deps, tenant, id), uploadedBy(deps, tenant, id)])
   const missing = [...expected].filter(([hash, size]) => stored.get(hash) !== size)
@@ -71,7 +76,7 @@ export async function commitPush(deps: Deps, caller: Caller, id: string, request
   const tenant = caller.tenant.id
   const release = await openPush(deps, caller, id)
   const { environment } = release
-  const warnings = await complete(deps, caller.tenant, release, request.message)
+  const warnings = await completeRelease(deps, caller.tenant, release, request.message)
 
   const environments = await listEnvironments(deps, tenant)
   requireRoom(environments, environment)

@@ -4,8 +4,10 @@ import { MotherError } from '../errors.ts'
 import { commitWith } from '../occurrences/record.ts'
 import type { Item, Key } from '../platform/items.ts'
 import { itemKey, partitionKey } from '../platform/layout.ts'
+import type { Write } from '../platform/writes.ts'
 import { GRACE, HISTORY_LENGTH, MAX_ENVIRONMENTS } from './limits.ts'
 import { getRelease, keepRelease } from './releases.ts'
+import { isShipLock, requireNoShip, type ShipLock, shipLockKey } from './shipping.ts'
 
 /** How a release came to an environment. */
 interface Arrival {
@@ -27,6 +29,8 @@ export interface Environment extends Item {
   release: string
   /** Newest first, each release once. A rollback moves the pointer along it and leaves it as it is. */
   history: Arrival[]
+  /** When a ship last moved the pointer. */
+  shippedAt?: number | undefined
 }
 
 export function environmentKey(tenant: string, name: string): Key<Environment> {
@@ -37,8 +41,19 @@ export function getEnvironment(deps: Deps, tenant: string, name: string): Promis
   return deps.table.get(environmentKey(tenant, name))
 }
 
-export function listEnvironments(deps: Deps, tenant: string): Promise<Environment[]> {
-  return deps.table.all(partitionKey(tenant, 'environments'))
+export async function readEnvironments(
+  deps: Deps,
+  tenant: string,
+): Promise<{ environments: Environment[]; locks: ShipLock[] }> {
+  const items: (Environment | ShipLock)[] = await deps.table.all(partitionKey(tenant, 'environments'))
+  return {
+    environments: items.filter((item): item is Environment => !isShipLock(item)),
+    locks: items.filter(isShipLock),
+  }
+}
+
+export async function listEnvironments(deps: Deps, tenant: string): Promise<Environment[]> {
+  return (await readEnvironments(deps, tenant)).environments
 }
 
 export function remembers(environment: Environment, release: string): boolean {
@@ -85,7 +100,7 @@ export function withArrival(before: Environment | undefined, arrival: Arrival): 
  * Pillar that a gateway compiles runs as code there, perhaps on a master, which a key that may push does not otherwise
  * reach. So an admin decides which environments have it.
  */
-async function requireGatewayAllowed(
+export async function requireGatewayAllowed(
   deps: Deps,
   { tenant, key, scope }: Caller,
   before: Environment | undefined,
@@ -103,6 +118,8 @@ async function requireGatewayAllowed(
  *
  *   push A   reads the environment ── points it to A
  *   push B   reads the environment ─────────────── is refused with `environment_moved`
+ *
+ * While a ship is under way, only that ship moves it. It passes the write of its own item as `ship`.
  */
 export async function movePointer(
   deps: Deps,
@@ -110,6 +127,7 @@ export async function movePointer(
   how: Arrival['how'] | 'rollback',
   before: Environment | undefined,
   after: Pick<Environment, 'name' | 'release' | 'history'>,
+  ship?: Write,
 ): Promise<void> {
   const tenant = caller.tenant.id
   await requireGatewayAllowed(deps, caller, before, after)
@@ -117,12 +135,20 @@ export async function movePointer(
   for (const id of new Set([after.release, before?.release ?? after.release])) {
     await keepRelease(deps, tenant, id, deps.now() + GRACE)
   }
-  const moved: Environment = { ...before, ...environmentKey(tenant, after.name), ...after }
-  const { ok } = await commitWith(deps, [before ? { replace: moved } : { create: moved }], {
+  const moved: Environment = {
+    ...before,
+    ...environmentKey(tenant, after.name),
+    ...after,
+    ...(ship && { shippedAt: deps.now() }),
+  }
+  const guard = ship ?? { absent: shipLockKey(tenant, after.name) }
+  const { ok } = await commitWith(deps, [before ? { replace: moved } : { create: moved }, guard], {
     type: `release.${how}`,
     by: caller,
     subject: after.release,
     detail: { environment: after.name, release: after.release, previous: before?.release ?? null },
   })
-  if (!ok) throw environmentMoved(after.name)
+  if (ok) return
+  if (!ship) await requireNoShip(deps, tenant, after.name)
+  throw environmentMoved(after.name)
 }

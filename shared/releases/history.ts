@@ -3,7 +3,7 @@ import type { Caller } from '../access/scope.ts'
 import type { Deps } from '../deps.ts'
 import { MotherError } from '../errors.ts'
 import { commitWith } from '../occurrences/record.ts'
-import { accessOf } from './access.ts'
+import { type Access, accessOf } from './access.ts'
 import { refuseWrongCase } from './environment-names.ts'
 import {
   type Environment,
@@ -21,7 +21,15 @@ import { takeOverReactor } from './reactor-key.ts'
 import { updateReaders } from './readers.ts'
 import { keepRelease, unknownRelease } from './releases.ts'
 import type { Move, PromoteRequest, PushResult, RollbackRequest } from './schemas.ts'
+import { requireNoShip, shipLockKey } from './shipping.ts'
 import { requireSoundTops } from './top-files.ts'
+
+/** A release's pillar comes along, so the caller must be one who could read that where it is. */
+export function requirePromotable(access: Access, environments: Environment[], release: string): void {
+  const [first, ...others] = environments.filter((found) => access.sees(found.name) && remembers(found, release))
+  if (!first) throw unknownRelease(release)
+  if (!others.some(({ name }) => access.controls(name))) access.requireControl(first.name)
+}
 
 /** Makes a release of another environment, with its pillar, the current one here. */
 export async function promote(
@@ -35,10 +43,7 @@ export async function promote(
   access.requireControl(environment)
   requireRoom(environments, environment)
   await refuseWrongCase(deps, tenant, environment)
-  const [first, ...others] = environments.filter((found) => access.sees(found.name) && remembers(found, release))
-  if (!first) throw unknownRelease(release)
-  // Its pillar comes along, so the caller must be one who could read that where it is.
-  if (!others.some(({ name }) => access.controls(name))) access.requireControl(first.name)
+  requirePromotable(access, environments, release)
 
   const before = environments.find(({ name }) => name === environment)
   const move = { environment, release, previous: before?.release ?? null }
@@ -106,13 +111,15 @@ export async function prune(deps: Deps, caller: Caller, environment: string, kee
 
   if (!keep) await keepRelease(deps, caller.tenant.id, before.release, deps.now() + GRACE)
   const history = before.history.filter(({ release }) => !forgotten.includes(release))
-  const { ok } = await commitWith(deps, [keep ? { replace: { ...before, history } } : { remove: before }], {
+  const noShip = { absent: shipLockKey(caller.tenant.id, environment) }
+  const { ok } = await commitWith(deps, [keep ? { replace: { ...before, history } } : { remove: before }, noShip], {
     type: 'release.prune',
     by: caller,
     subject: environment,
     detail: { forgotten },
     removed: !keep,
   })
-  if (!ok) throw environmentMoved(environment)
-  return forgotten
+  if (ok) return forgotten
+  await requireNoShip(deps, caller.tenant.id, environment)
+  throw environmentMoved(environment)
 }

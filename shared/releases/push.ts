@@ -17,6 +17,7 @@ import { takeOverReactor } from './reactor-key.ts'
 import { updateReaders } from './readers.ts'
 import { getRelease, isLive, keepRelease, type Release, releaseKey, sameContent } from './releases.ts'
 import type { PushPlan, PushRequest, UploadView } from './schemas.ts'
+import { requireNoShip } from './shipping.ts'
 import { validateManifests } from './validate.ts'
 
 /** Lets a key that pushes the same tree again go on with the push that it left. */
@@ -41,11 +42,12 @@ export function unfinishedKey(
  * @example const { push, missing } = await beginPush(deps, caller, request) // then signUploads and commitPush
  */
 export async function beginPush(deps: Deps, caller: Caller, request: PushRequest): Promise<PushPlan> {
-  const { environment, dryRun } = request
+  const { environment, dryRun, draft } = request
   const tenant = caller.tenant.id
   const manifests: Manifests = { states: request.states, pillar: request.pillar }
   const [access, environments] = await Promise.all([accessOf(deps, caller), listEnvironments(deps, tenant)])
   access.requireControl(environment)
+  if (!dryRun && !draft) await requireNoShip(deps, tenant, environment)
   requireRoom(environments, environment)
   await refuseWrongCase(deps, tenant, environment)
   validateManifests(manifests)
@@ -55,8 +57,8 @@ export async function beginPush(deps: Deps, caller: Caller, request: PushRequest
   const plan = { push: null, current: current ?? null, changes: [], missing: [] }
   if (current && sameContent(await getRelease(deps, tenant, current), push)) {
     // The push that brought this release may have been cut short before this step.
-    if (!dryRun) await updateReaders(deps, caller, environment)
-    if (!dryRun) await takeOverReactor(deps, caller, environment, current)
+    if (!dryRun && !draft) await updateReaders(deps, caller, environment)
+    if (!dryRun && !draft) await takeOverReactor(deps, caller, environment, current)
     return { ...plan, changed: false }
   }
 

@@ -19,7 +19,7 @@ export const manifestSchema = z
   })
   .meta({ id: 'Manifest' })
 
-const Change = z
+export const Change = z
   .object({
     tree: z.enum(TREES),
     path: z.string(),
@@ -34,6 +34,10 @@ export const PushRequest = z
     states: manifestSchema,
     pillar: manifestSchema,
     dryRun: z.boolean().optional(),
+    draft: z
+      .boolean()
+      .optional()
+      .describe('It is for a plan, so it leaves the reactor with its key even if nothing differs'),
   })
   .meta({ example: { environment: 'base', states: { ...emptyManifest(), dirs: ['web'] }, pillar: emptyManifest() } })
 export type PushRequest = z.infer<typeof PushRequest>
@@ -90,6 +94,12 @@ export type Move = z.infer<typeof Move>
 
 export const PushResult = Move.extend({ warnings: z.array(z.string()) })
 export type PushResult = z.infer<typeof PushResult>
+
+export const Effect = z.object({
+  readers: z.int().describe('How many minions read the environment. None of them has applied the move'),
+  changes: z.array(Change),
+})
+export type Effect = z.infer<typeof Effect>
 
 export const PruneRequest = z.strictObject({ keep: z.int().min(0).max(HISTORY_LENGTH) }).meta({ example: { keep: 3 } })
 

@@ -1,9 +1,12 @@
 import { inParallel } from '../batches.ts'
+import type { Category } from '../categories/categories.ts'
 import type { Deps } from '../deps.ts'
 import { MotherError } from '../errors.ts'
+import type { Minion } from '../minions/minion.ts'
 import { documentKey, fileKey, readDocument, readUploaders } from './contents.ts'
 import { KB, MB } from './limits.ts'
-import { currentReleases, openPin, readableReleases, signPin } from './pins.ts'
+import { openPin, type Pin, signPin } from './pins.ts'
+import { currentPin } from './reading.ts'
 import { getRelease } from './releases.ts'
 import type { BlobsAnswer, FilesAnswer } from './schemas.ts'
 
@@ -13,11 +16,15 @@ const MAX_INLINE_MANIFEST = MB
 const MAX_INLINE = 3 * MB
 const MAX_URLS = 200
 
-/** A minion, with the environments that its category reads at this moment. */
+/** A minion, with its category as it is at this moment. */
 interface Reader {
   tenant: string
-  minion: string
-  environments: readonly string[]
+  minion: Minion
+  category: Category
+}
+
+function open(deps: Deps, pin: string, { tenant, minion, category: { environments } }: Reader): Promise<Pin> {
+  return openPin(deps, pin, { tenant, minion: minion.id, category: minion.category, environments })
 }
 
 /** The states manifests of a run's pin, or of the current releases, which it then pins. */
@@ -25,14 +32,12 @@ export async function serveManifests(
   deps: Deps,
   reader: Reader,
   request: { pin?: string | null | undefined; have: string[]; features?: string[] | undefined },
-): Promise<Omit<FilesAnswer, 'defaultEnvironment' | 'mergeEnvironments' | 'placement'>> {
-  const { tenant, minion } = reader
-  const releases = request.pin
-    ? await openPin(deps, request.pin, reader)
-    : readableReleases(await currentReleases(deps, tenant), reader.environments)
+): Promise<Omit<FilesAnswer, 'mergeEnvironments' | 'placement'>> {
+  const { tenant, minion, category } = reader
+  const pinned = await (request.pin ? open(deps, request.pin, reader) : currentPin(deps, tenant, minion, category))
 
   let room = MAX_INLINE
-  const environments = await inParallel(Object.entries(releases), async ([name, release]) => {
+  const environments = await inParallel(Object.entries(pinned.releases), async ([name, release]) => {
     const { hash, manifestBytes, hasSettings } = (await getRelease(deps, tenant, release)).states
     // An extension that was put back after an upgrade has the manifest, and refuses its format only when it is sent.
     const mayUse = !hasSettings || request.features?.includes('settings')
@@ -44,7 +49,8 @@ export async function serveManifests(
     return [name, { release, hash, manifest: await readDocument(deps, tenant, release, 'states') }]
   })
   return {
-    pin: request.pin || (await signPin(deps, { tenant, minion, releases })),
+    pin: request.pin || (await signPin(deps, pinned)),
+    defaultEnvironment: pinned.own ?? category.defaultEnvironment,
     environments: Object.fromEntries(environments),
   }
 }
@@ -53,7 +59,7 @@ export async function serveManifests(
 async function locate(deps: Deps, reader: Reader, pin: string, hashes: string[]) {
   const wanted = new Set(hashes)
   const found: { hash: string; key: string; size: number }[] = []
-  for (const release of new Set(Object.values(await openPin(deps, pin, reader)))) {
+  for (const release of new Set(Object.values((await open(deps, pin, reader)).releases))) {
     if (!wanted.size) break
     const [{ files }, uploaders] = await Promise.all([
       readDocument(deps, reader.tenant, release, 'states'),

@@ -10,5 +10,6 @@ export const EVENT_TYPES = [
   'key.pending',
   'key.denied',
   'release.pushed',
+  'ship.finished',
 ] as const
 export type EventType = (typeof EVENT_TYPES)[number]

@@ -32,6 +32,8 @@ function linesOf(type: string, data: Data): string[] {
       return [`Another key was denied the id ${data.minion}${by(data)}`, `Fingerprint ${data.fingerprint}`]
     case 'release.pushed':
       return [`${data.environment} is now release ${data.release} (${data.how} by ${data.by})`]
+    case 'ship.finished':
+      return [`Ship of ${data.release} to ${data.environment} by ${data.by}: ${data.verdict}`, `${data.summary}`]
     case 'webhook.test':
       return ['This webhook works.']
     default:

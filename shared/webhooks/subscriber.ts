@@ -48,6 +48,11 @@ function messageOf(occurrence: Recorded): { type: EventType; data: Notice['data'
       const how = occurrence.type.slice('release.'.length)
       return { type: 'release.pushed', data: { ...occurrence.detail, how, by: occurrence.by.key.name } }
     }
+    case 'ship.finish':
+      return {
+        type: 'ship.finished',
+        data: { id: occurrence.subject, ...occurrence.detail, by: occurrence.by.key.name },
+      }
     default:
       return undefined
   }

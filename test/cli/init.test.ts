@@ -2,7 +2,7 @@ import { execFile } from 'node:child_process'
 import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { transform } from 'esbuild'
-import { afterAll, expect, it } from 'vitest'
+import { afterAll, expect, it, onTestFinished } from 'vitest'
 import { parse } from 'yaml'
 import { packedDownload } from '../support/aws/template.ts'
 import { runCli } from '../support/cli.ts'
@@ -65,9 +65,20 @@ async function download(dir) {
   return { ...ran, bin: read(env.GITHUB_PATH).trim() }
 }
 
-it("runs the workflow's commands with the service's own CLI, which promote the release that was pushed", async () => {
-  // A tenant with no minions, since these commands apply states.
+it("runs the workflow's commands with the service's own CLI, which ship to production what was shipped to staging", async () => {
+  // Its minions are simulated, since these commands apply states.
   const tenant = await mother.tenant()
+  for (const category of ['staging', 'production']) {
+    const minion = await tenant.enrol(category, { category })
+    onTestFinished(() => minion.disconnect())
+    await minion.serve(({ fun }) => ({ return: fun === 'mother.checks' ? { ok: true, checks: {} } : {} }))
+  }
+  const pipeline = await tenant.keyWith({
+    role: 'run',
+    categories: ['staging', 'production'],
+    functions: ['release.push'],
+  })
+  const summary = join(folder(), 'summary')
   const dir = folder()
   await init('node', dir)
   const output = join(folder(), 'output')
@@ -83,8 +94,9 @@ it("runs the workflow's commands with the service's own CLI, which promote the r
     const env = {
       PATH: `${bin}:${process.env.PATH}`,
       MOTHER_URL: mother.url,
-      MOTHER_KEY: tenant.key,
+      MOTHER_KEY: pipeline.key,
       XDG_CONFIG_HOME: folder(),
+      GITHUB_STEP_SUMMARY: summary,
       GITHUB_SHA: 'abc123',
       GITHUB_OUTPUT: output,
       RELEASE: read(output).trim().replace('release=', ''),
@@ -95,15 +107,8 @@ it("runs the workflow's commands with the service's own CLI, which promote the r
     ran.push(`${name}: ${code}`)
   }
 
-  expect(ran).toEqual([
-    "Render each category's pillar: 0",
-    'Push: 0',
-    'Test run: 2',
-    'Apply: 2',
-    'Promote: 0',
-    'Test run: 2',
-    'Roll out: 2',
-  ])
+  expect(ran).toEqual(["Render each category's pillar: 0", 'Plan: 0', 'Ship to staging: 0', 'Ship to production: 0'])
+  expect(read(summary)).toContain('### Plan for `staging`: succeeded')
   const difference = await tenant.cli(['release', 'diff', 'staging', 'production'])
   expect(difference.code, difference.stderr).toBe(0)
   expect(difference.stdout).not.toContain('top.sls')

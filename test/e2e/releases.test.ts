@@ -1,5 +1,14 @@
 import { randomBytes } from 'node:crypto'
-import { chmodSync, existsSync, readdirSync, readFileSync, readlinkSync, statSync, writeFileSync } from 'node:fs'
+import {
+  appendFileSync,
+  chmodSync,
+  existsSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs'
 import { join } from 'node:path'
 import { afterAll, expect, it } from 'vitest'
 import { pushProject } from '../../cli/project/push.ts'
@@ -110,4 +119,70 @@ it("cannot reach another environment's files or any pillar source", async () => 
   for (const path of paths) read.push((await tenant.run('web', 'cp.get_file_str', { arg: [path] })).minions.web.return)
   expect(read[0]).toBe('for all')
   expect(JSON.stringify(read)).not.toContain('secret')
+})
+
+it('plans a change, ships it, and goes back from one that fails', async () => {
+  const out = folder()
+  await tenant.api.call('PUT /v1/pillar/values', { body: { scope: 'minion:web', key: 'dsn', value: 'stored-hush' } })
+  const project = (page: string, setting = 'domains') =>
+    folder({
+      'salt/top.sls': "base: {'*': [site]}",
+      'salt/site.sls': `
+{% if 'domain' in pillar %}{{ raise('there is no setting domain; did you mean domains?') }}{% endif %}
+page:
+  file.managed:
+    - name: ${out}/page
+    - contents: ['${page}', 'at {{ pillar.dsn }}']
+answers:
+  test.nop:
+    - mother_check: {command: 'grep -q ^good ${out}/page || { echo cannot reach {{ pillar.dsn }}; false; }'}
+`,
+      'pillar/top.sls': "base: {'*': [site]}",
+      'pillar/site.sls': `${setting}: [example.com]`,
+    })
+  const page = () => readFileSync(join(out, 'page'), 'utf8').split('\n')[0]
+  const lastGood = () =>
+    readFileSync(
+      join(
+        web.root,
+        readdirSync(web.root, { recursive: true }).find((path) => path.endsWith('last-good.json')),
+      ),
+      'utf8',
+    )
+  const mother = async (...args) => {
+    const ran = await tenant.cli(args)
+    if (process.env.SHOW)
+      console.log(`$ mother ${args.join(' ')}\n${ran.stderr}--- stdout\n${ran.stdout}exit ${ran.code}`)
+    expect(ran.stdout + ran.stderr).not.toMatch(/stored-hush|Traceback/)
+    return ran
+  }
+
+  const first = await mother('ship', project('good 1'), '--yes', '--json')
+  const { release, verdict } = JSON.parse(first.stdout)
+  expect([first.code, verdict, page()]).toEqual([0, 'succeeded', 'good 1'])
+
+  const plan = await mother('plan', project('good 2'))
+  expect(plan).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(/^web: 1 state would change\n.*-good 1\n +\+good 2/s),
+  })
+  expect(page()).toBe('good 1')
+  expect(lastGood()).toContain(release)
+
+  const mistyped = await mother('plan', project('good 2', 'domain'))
+  expect(mistyped).toMatchObject({ code: 1, stdout: expect.stringMatching(/^web: failed\n.*did you mean domains\?/) })
+  expect(mistyped.stdout.split('\n').length).toBeLessThan(8)
+
+  // A failing check is tried for a minute. The state fails at once, and takes the same way back.
+  const broken = project('bad')
+  appendFileSync(
+    join(broken, 'salt/site.sls'),
+    `start:\n  cmd.run:\n    - name: echo no route to {{ pillar.dsn }} >&2; false\n`,
+  )
+  const failed = await mother('ship', broken, '--yes')
+  expect(failed.stdout).toMatch(
+    /^Stopped: the highstate failed on web\.\n.*no route to \*+\n\nWent back to release \w+ on web, and the checks pass/s,
+  )
+  expect([failed.code, page()]).toEqual([1, 'good 1'])
+  expect(lastGood()).toContain(release)
 })

@@ -8,22 +8,17 @@ import { serveBlobs, serveManifests } from '../../../shared/releases/serve.ts'
 import { route } from '../route.ts'
 
 async function readerOf(deps: Deps, { tenant, minion }: MinionCaller) {
-  const {
-    environments,
-    defaultEnvironment,
-    mergeEnvironments = false,
-  } = await getCategory(deps, tenant.id, minion.category)
-  return { tenant: tenant.id, minion: minion.id, environments, defaultEnvironment, mergeEnvironments }
+  return { tenant: tenant.id, minion, category: await getCategory(deps, tenant.id, minion.category) }
 }
 
 export async function filesFor(deps: Deps, caller: MinionCaller, body: z.infer<typeof FilesRequest>) {
   const reader = await readerOf(deps, caller)
-  const { defaultEnvironment, mergeEnvironments } = reader
+  const { mergeEnvironments = false } = reader.category
   if (mergeEnvironments && !body.features?.includes('merge')) {
-    const cause = `the category of ${reader.minion} merges its environments, and its extension is too old for that`
+    const cause = `the category of ${reader.minion.id} merges its environments, and its extension is too old for that`
     throw new MotherError(409, 'extension_too_old', `${cause}; run mother.upgrade on it`)
   }
-  const placed = { defaultEnvironment, mergeEnvironments, placement: placementOf(caller.minion, reader) }
+  const placed = { mergeEnvironments, placement: placementOf(caller.minion, reader.category) }
   return { ...(await serveManifests(deps, reader, body)), ...placed }
 }
 

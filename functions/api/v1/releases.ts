@@ -1,11 +1,13 @@
 import * as z from 'zod'
 import { commitPush } from '../../../shared/releases/commit.ts'
+import { withEffect } from '../../../shared/releases/effect.ts'
 import { diffFile, FileDiff } from '../../../shared/releases/file-diff.ts'
 import { promote, prune, rollBack } from '../../../shared/releases/history.ts'
 import { KB, MAX_MANIFEST_BYTES, MAX_PATH_BYTES } from '../../../shared/releases/limits.ts'
 import { beginPush, signUploads } from '../../../shared/releases/push.ts'
 import {
   CommitRequest,
+  Effect,
   Move,
   PromoteRequest,
   PruneRequest,
@@ -50,8 +52,15 @@ export const releaseRoutes = {
     async ({ deps, caller, params, body }) => ({ uploads: await signUploads(deps, caller, params.id, body.hashes) }),
   ),
   'POST /v1/pushes/{id}/commit': route(
-    { permission: 'run', summary: 'Finish a push', params: byId, body: CommitRequest, response: PushResult },
-    ({ deps, caller, params, body }) => commitPush(deps, caller, params.id, body),
+    {
+      permission: 'run',
+      summary: 'Finish a push',
+      params: byId,
+      body: CommitRequest,
+      response: PushResult.extend(Effect.shape),
+    },
+    async ({ deps, caller, params, body }) =>
+      withEffect(deps, caller.tenant.id, await commitPush(deps, caller, params.id, body)),
   ),
   'GET /v1/releases': route(
     {
@@ -92,9 +101,10 @@ export const releaseRoutes = {
       summary: "Make another environment's release current here",
       params: byName,
       body: PromoteRequest,
-      response: PushResult,
+      response: PushResult.extend(Effect.shape),
     },
-    ({ deps, caller, params, body }) => promote(deps, caller, params.name, body),
+    async ({ deps, caller, params, body }) =>
+      withEffect(deps, caller.tenant.id, await promote(deps, caller, params.name, body)),
   ),
   'POST /v1/environments/{name}/rollback': route(
     {
@@ -102,9 +112,10 @@ export const releaseRoutes = {
       summary: 'Go back to an earlier release',
       params: byName,
       body: RollbackRequest,
-      response: Move,
+      response: Move.extend(Effect.shape),
     },
-    ({ deps, caller, params, body }) => rollBack(deps, caller, params.name, body),
+    async ({ deps, caller, params, body }) =>
+      withEffect(deps, caller.tenant.id, await rollBack(deps, caller, params.name, body)),
   ),
   'POST /v1/environments/{name}/prune': route(
     {

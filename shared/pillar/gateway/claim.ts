@@ -86,7 +86,7 @@ async function minionOf(deps: Deps, caller: MinionCaller, order: Order): Promise
 async function describe(deps: Deps, { tenant }: MinionCaller, minion: Minion, order: Order): Promise<ClaimedCompile> {
   const { environment, merged } = order.source
   const rank = (name: string) => ['base', ...(merged?.order ?? [])].indexOf(name)
-  const [{ grains, nodegroups }, stored, trees] = await Promise.all([
+  const [{ grains, nodegroups, environments }, stored, trees] = await Promise.all([
     factsOf(deps, tenant, minion),
     deps.table.getMany(order.stored as ScopeValues[]),
     inParallel(Object.entries(releasesOf(order.source)), async ([name, release]) => ({
@@ -94,6 +94,7 @@ async function describe(deps: Deps, { tenant }: MinionCaller, minion: Minion, or
       hash: (await getRelease(deps, tenant.id, release)).pillar.hash,
     })),
   ])
+  const own = environments.includes(environment) ? undefined : environment
   return {
     id: order.id,
     minion: minion.id,
@@ -106,7 +107,7 @@ async function describe(deps: Deps, { tenant }: MinionCaller, minion: Minion, or
     merged: merged !== undefined,
     pillarenv: merged ? (merged.pillarenv ?? null) : environment,
     saltenv: merged ? (merged.saltenv ?? null) : environment,
-    pin: await signPin(deps, { tenant: tenant.id, minion: minion.id, releases: order.releases }),
+    pin: await signPin(deps, { tenant: tenant.id, minion: minion.id, releases: order.releases, own }),
   }
 }
 

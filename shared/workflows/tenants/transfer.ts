@@ -127,9 +127,10 @@ export async function exportItems(
         ? await inParallel(page.items as Token[], (token) => withUses(deps, token))
         : page.items
     for (const { pk, sk, rev: _rev, ...fields } of found) {
-      // A job or an orchestration that is under way belongs to the deployment that runs it; a copy would run it again.
-      if (['jobs', 'orchestrations'].includes(place.partition) && 'verdict' in fields && fields.verdict === 'running')
-        continue
+      // Work that is under way belongs to the deployment that runs it; a copy would run it again.
+      const isWork = ['jobs', 'orchestrations', 'plans', 'ships'].includes(place.partition)
+      if (isWork && 'verdict' in fields && fields.verdict === 'running') continue
+      if (place.partition === 'environments' && 'ship' in fields) continue
       items.push({ ...place, sk, version: currentVersion({ pk, sk }), fields })
       bytes += JSON.stringify(fields).length + 100
     }

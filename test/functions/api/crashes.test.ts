@@ -5,7 +5,10 @@ import { createApp } from '../../../functions/api/app.ts'
 import { handleMessage } from '../../../functions/worker/handle.ts'
 import { keyOf, keyText } from '../../../shared/platform/items.ts'
 import { Table } from '../../../shared/platform/table.ts'
+import { shipKey } from '../../../shared/ships/ship.ts'
 import { tenantKey } from '../../../shared/tenants/tenant.ts'
+import { letRead } from '../../shared/releases/support.ts'
+import { planned, Server } from '../../shared/ships/support.ts'
 import { fakeGateway } from '../../support/fake-gateway.ts'
 import { FakeMinion, newKey } from '../../support/fake-minion.ts'
 import { startMother } from '../../support/mother.ts'
@@ -91,6 +94,17 @@ async function prepare() {
   await mother.deps.table.mutate(tenantKey(paused), (found) => ({ ...found, status: 'suspended' }))
   const { url: link } = await post('POST /v1/login-links')
 
+  const plans = {}
+  for (const name of ['planned', 'shipping']) {
+    await letRead(tenant, name, name)
+    plans[name] = await planned(tenant, [await Server.enrol(tenant, name, { category: name })], 'v1', {
+      environment: name,
+    })
+  }
+  const { id: ship, cursor: unstarted } = await post('POST /v1/ships', {}, { plan: plans.shipping.id })
+  await api.call('GET /v1/ships/{id}', { params: { id: ship }, query: { cursor: unstarted, wait: 20 } })
+  await mother.deps.table.mutate(shipKey(tenant.id, ship), (found) => ({ ...found, due: undefined }))
+
   const newcomer = await FakeMinion.create({ url: mother.url, id: 'new' })
   const enrolment = { token: await tenant.token({ manual: true, uses: 1 }), id: 'new', csr: newcomer.csr }
   return {
@@ -98,6 +112,8 @@ async function prepare() {
     'POST /v1/minions/{id}/comparison': [{ params: { minions: 'fronted' } }],
     'POST /v1/jobs/{jid}/cancel': [{ params: { jobs: running.jid } }],
     'POST /v1/orchestrations/{jid}/cancel': [{ params: { orchestrations: resting } }],
+    'POST /v1/ships': [{ body: { plan: plans.planned.id } }],
+    'POST /v1/ships/{id}/cancel': [{ params: { ships: ship } }],
     'POST /v1/keys/{id}/accept': [{ params: { keys: 'waiting' } }],
     'POST /v1/login-links/redeem': [{ body: { code: link.match(/mother_\w+/)[0] } }],
     'POST /v1/nodegroups/{name}/members': [{ params: { nodegroups: 'listed' }, body: { add: ['waiting'] } }],

@@ -1,4 +1,4 @@
-# Checks every change. On main: staging, then the same release to production. DEPLOYING.md has the one-time setup.
+# Plans each pull request. On main: ships to staging, then the same release to production. DEPLOYING.md has the setup.
 name: Deploy
 
 on:
@@ -31,6 +31,22 @@ jobs:
             mother pillar render . --category "$category"
           done
 
+  plan:
+    # Even a test run lets a state's Jinja run as root, so a fork gets none.
+    if: github.event.pull_request.head.repo.full_name == github.repository
+    needs: check
+    runs-on: ubuntu-latest
+    environment: plan
+    permissions:
+      contents: read
+      id-token: write
+    steps:
+      - uses: actions/checkout@v7
+      - uses: ./.github/actions/mother
+      - run: mother login --oidc --tenant "$TENANT"
+      - name: Plan
+        run: mother plan . --env staging --markdown | tee -a "$GITHUB_STEP_SUMMARY"
+
   staging:
     if: github.event_name == 'push'
     needs: check
@@ -40,20 +56,16 @@ jobs:
       contents: read
       id-token: write
     outputs:
-      release: ${{ steps.push.outputs.release }}
+      release: ${{ steps.ship.outputs.release }}
     steps:
       - uses: actions/checkout@v7
       - uses: ./.github/actions/mother
       - run: mother login --oidc --tenant "$TENANT"
-      - name: Push
-        id: push
+      - name: Ship to staging
+        id: ship
         run: |
-          release=$(mother push . --env staging --message "$GITHUB_SHA" --json | node -p 'JSON.parse(fs.readFileSync(0)).release')
+          release=$(mother ship . --env staging --yes --message "$GITHUB_SHA" --json | node -p 'JSON.parse(fs.readFileSync(0)).release')
           echo "release=$release" >> "$GITHUB_OUTPUT"
-      - name: Test run
-        run: mother run -G mother:category:staging state.apply saltenv=staging test=True
-      - name: Apply
-        run: mother run -G mother:category:staging state.apply saltenv=staging
 
   production:
     needs: staging
@@ -68,9 +80,5 @@ jobs:
       - uses: actions/checkout@v7
       - uses: ./.github/actions/mother
       - run: mother login --oidc --tenant "$TENANT"
-      - name: Promote
-        run: mother release promote "$RELEASE" --to production
-      - name: Test run
-        run: mother run -G mother:category:production state.apply saltenv=production test=True
-      - name: Roll out
-        run: mother run -G mother:category:production -b 25% --failhard state.apply saltenv=production
+      - name: Ship to production
+        run: mother ship --release "$RELEASE" --env production --yes

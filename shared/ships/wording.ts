@@ -1,0 +1,48 @@
+/** Phrases that the service, the CLI and the console share. */
+import type { Group, PlanView, ShipStep } from './schemas.ts'
+
+const MAX_NAMED = 5
+
+export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`
+
+export function named(ids: string[]): string {
+  const more = ids.length > MAX_NAMED ? ` and ${ids.length - MAX_NAMED} more` : ''
+  return ids.slice(0, MAX_NAMED).join(', ') + more
+}
+
+export function groupTitle({ status, minions, states, moreStates }: Group, applied: boolean): string {
+  const changes = counted(states.length + moreStates, 'state')
+  const what = {
+    failed: 'failed',
+    absent: 'did not run',
+    changed: applied ? `${changes} changed` : `${changes} would change`,
+    unchanged: 'no changes',
+  }
+  return `${named(minions)}: ${what[status]}`
+}
+
+export function planSummary({ counts, total, apply }: PlanView): string {
+  const words = {
+    failed: 'failed',
+    absent: 'did not run',
+    changed: apply ? 'changed' : 'would change',
+    unchanged: 'unchanged',
+  }
+  const parts = Object.entries(words).flatMap(([status, text]) => {
+    const count = counts[status as Group['status']]
+    return count ? [`${count} ${text}`] : []
+  })
+  return `${counted(total, 'minion')}${parts.length ? `: ${parts.join(', ')}` : ''}`
+}
+
+export function stepTitle({ kind, total, batch }: ShipStep): string {
+  const minions = counted(total, 'minion')
+  const which = batch ? `batch ${batch} (${minions})` : 'the canary'
+  return {
+    'check-before': `Checking ${minions} before the change`,
+    apply: `Applying to ${which}`,
+    check: `Checking ${which}`,
+    restore: `Going back on ${minions}`,
+    'check-restored': `Checking ${minions} after going back`,
+  }[kind]
+}
