@@ -5,7 +5,7 @@ import { keyText } from '../../shared/platform/items.ts'
 import type { Change, TableStore } from '../../shared/platform/table-store.ts'
 import { Capacity, readUnits } from '../cost/capacity.ts'
 
-export interface Counts {
+export interface Units {
   readUnits: number
   writeUnits: number
   tableCalls: number
@@ -14,12 +14,10 @@ export interface Counts {
   /** Units by partition key. */
   reads: Record<string, number>
   writes: Record<string, number>
-  cpuMs: number
-  mib: number
 }
 
 const none = () => ({ readUnits: 0, writeUnits: 0, tableCalls: 0, queued: 0, rings: 0, reads: {}, writes: {} })
-let counts: Omit<Counts, 'cpuMs' | 'mib'> = none()
+let counts: Units = none()
 let cpu = process.cpuUsage()
 const capacity = new Capacity()
 
@@ -85,13 +83,13 @@ function counting(deps: Deps): Deps {
   return { ...deps, queue: { send }, broker: { ...deps.broker, ring } }
 }
 
-const [dataDir = '', assetsDir] = process.argv.slice(2)
-const service = await startEmbedded({ dataDir, assetsDir, wrap: counting })
+const [dataDir = ''] = process.argv.slice(2)
+const service = await startEmbedded({ dataDir, wrap: counting })
 meter(service.store)
 
 process.on('message', () => {
   const { user, system } = process.cpuUsage(cpu)
-  process.send?.({ ...counts, cpuMs: (user + system) / 1000, mib: process.memoryUsage.rss() / 2 ** 20 })
+  process.send?.({ units: counts, cpuMs: (user + system) / 1000, mib: process.memoryUsage.rss() / 2 ** 20 })
   counts = none()
   cpu = process.cpuUsage()
 })

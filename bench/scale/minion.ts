@@ -1,12 +1,12 @@
 import { randomUUID, sign } from 'node:crypto'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { connect, createSecureContext, type SecureContext } from 'node:tls'
-import { MqttClient } from 'mqtt'
+import { createSecureContext, type TLSSocket } from 'node:tls'
 import type { Dispatcher } from 'undici'
 import type * as z from 'zod'
 import { ApiError } from '../../functions/api/client.ts'
 import type { SyncAnswer } from '../../shared/jobs/sync.ts'
 import type { Enrolment } from '../../shared/workflows/minions/enrol.ts'
+import { type Broker, listen } from './doorbell.ts'
 import { newKey } from './key.ts'
 
 export interface Http {
@@ -21,14 +21,6 @@ export type Job = Sync['jobs'][number]
 export interface Work {
   run(id: string, job: Job): unknown
   stored?(id: string, job: Job, value: unknown): void
-}
-
-interface Broker {
-  ports: [{ port: number }]
-  ca: string
-  certificate: string
-  clientId: string
-  topic: string
 }
 
 const base64 = (value: unknown): string => Buffer.from(JSON.stringify(value)).toString('base64url')
@@ -46,7 +38,7 @@ export class SimulatedMinion {
   readonly key = newKey()
   private readonly instance = randomUUID()
   enrolment: Enrolled | undefined
-  private doorbell: MqttClient | undefined
+  private doorbell: TLSSocket | undefined
   private subscribed = false
   private brokerId: string | undefined
   private stopped = false
@@ -71,7 +63,7 @@ export class SimulatedMinion {
 
   stop(): void {
     this.stopped = true
-    this.doorbell?.end(true)
+    this.doorbell?.destroy()
     this.ring()
   }
 
@@ -109,7 +101,7 @@ export class SimulatedMinion {
     const held = new Set(this.holding)
     const holding = [...held].map((jid) => ({ jid }))
     const transport = subscribed ? { transport: 'mqtt' } : { transport: 'poll', interval: 30 }
-    const answer = await this.call<Sync>('POST', 'sync', { instance, holding, ...transport })
+    const answer = await this.call<Sync>('POST', 'sync', { instance, holding, features: ['ret'], ...transport })
     this.listening = subscribed && this.subscribed
     // There is no journal to hide a job that the service hands out twice.
     for (const job of answer.jobs) if (!held.has(job.jid)) void this.run(job)
@@ -129,11 +121,9 @@ export class SimulatedMinion {
   /** The id changes when the broker has moved to another port. */
   private async dial(brokerId: string): Promise<void> {
     this.brokerId = brokerId
-    const { broker } = await this.insist<{ broker: Broker }>('GET', 'self')
-    const key = this.key.privateKey.export({ format: 'pem', type: 'pkcs8' })
-    const secureContext = createSecureContext({ ca: broker.ca, cert: broker.certificate, key })
     for (let failures = 0; !this.stopped && this.brokerId === brokerId; failures++) {
-      await this.listen(broker, secureContext)
+      const { broker } = await this.insist<{ broker: Broker }>('GET', 'self')
+      if (!this.stopped) await this.listen(broker)
       if (this.subscribed) {
         failures = 0
         this.subscribed = this.listening = false
@@ -144,18 +134,16 @@ export class SimulatedMinion {
   }
 
   /** Until the connection ends. */
-  private listen({ ports: [{ port }], clientId, topic }: Broker, secureContext: SecureContext): Promise<void> {
-    const options = { clientId, keepalive: 120, reconnectPeriod: 0, writeCache: false, log: () => {} }
-    const doorbell = new MqttClient(() => connect({ host: '127.0.0.1', port, secureContext }), options)
-    this.doorbell = doorbell
-    doorbell.on('message', () => this.ring())
-    doorbell.on('error', () => doorbell.end(true))
-    doorbell.once('connect', () =>
-      doorbell.subscribe(topic, { qos: 1 }, (error) => {
-        this.subscribed = !error
+  private listen(broker: Broker): Promise<unknown> {
+    const key = this.key.privateKey.export({ format: 'pem', type: 'pkcs8' })
+    const doorbell = listen(broker, createSecureContext({ ca: broker.ca, cert: broker.certificate, key }), {
+      rung: () => this.ring(),
+      subscribed: () => {
+        this.subscribed = true
         this.ring()
-      }),
-    )
+      },
+    })
+    this.doorbell = doorbell
     return new Promise((resolve) => doorbell.once('close', resolve))
   }
 

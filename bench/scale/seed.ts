@@ -3,10 +3,9 @@ import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { openDataFolder } from '../../infra/local/data-folder.ts'
 import { Records } from '../../infra/local/records.ts'
-import { Registry } from '../../infra/local/registry.ts'
 import { SqliteStore } from '../../infra/local/table.ts'
 import { watchKey } from '../../shared/alerts/watch.ts'
-import { chunks, inParallel } from '../../shared/batches.ts'
+import { chunks } from '../../shared/batches.ts'
 import { randomId, sha256 } from '../../shared/hash.ts'
 import { grainsKey } from '../../shared/minions/grains.ts'
 import { type Minion, minionKey, seenKey } from '../../shared/minions/minion.ts'
@@ -26,7 +25,7 @@ export async function seed(dataDir: string, fleets: Fleet[], each: number): Prom
   const table = new Table(await SqliteStore.open(folder.database))
   const { ca, caKey } = JSON.parse(readFileSync(join(dataDir, 'secrets', 'authority.json'), 'utf8'))
   const signRequest = certificateFor(ca, createPrivateKey(caKey))
-  const registry = new Registry(await Records.open(folder.database, 'certificates'), { signRequest })
+  const certificates = await Records.open(folder.database, 'certificates')
 
   for (const fleet of fleets) {
     const { tenant } = fleet
@@ -36,10 +35,10 @@ export async function seed(dataDir: string, fleets: Fleet[], each: number): Prom
     const added = Array.from({ length: each - fleet.minions.length }, () => fleet.add())
     await table.add(counterKey(tenant, 'minions'), added.length)
     for (const batch of chunks(added, 200)) {
-      const items = await inParallel(batch, async ({ id, key }) => {
+      const items = await Promise.all(batch.map(async ({ id, key }) => {
         const [publicKey, csr] = [key.publicKey.toString('base64'), key.csr.replace(/-----.*-----|\n/g, '')]
-        const [thing, certificate] = [thingName('mother', tenant, randomId(16)), await registry.issue(publicKey)]
-        await registry.attach(thing, certificate.id)
+        const [thing, certificate] = [thingName('mother', tenant, randomId(16)), await signRequest(publicKey)]
+        await certificates.put(certificate.id, { thing })
         const grainsHash = sha256(tenant + id).slice(0, 32)
         const own = { id, fingerprint: sha256(key.publicKey), publicKey, csr, thing, grainsHash }
         return [
@@ -49,7 +48,7 @@ export async function seed(dataDir: string, fleets: Fleet[], each: number): Prom
           { ...watch, ...watchKey(tenant, id) },
           { ...seen, ...seenKey(tenant, id) },
         ]
-      })
+      }))
       await table.putMany(items.flat())
     }
   }

@@ -1,26 +1,17 @@
-import { type ChildProcess, fork } from 'node:child_process'
-import { once } from 'node:events'
+import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { fileURLToPath } from 'node:url'
+import { pathToFileURL } from 'node:url'
 import { Pool } from 'undici'
 import { type Client, createClient } from '../../functions/api/client.ts'
 import { Fleet } from './fleet.ts'
-import type { Counts } from './metered.ts'
-
-const here = (path: string): string => fileURLToPath(new URL(path, import.meta.url))
+import type { Host, Used } from './hosts.ts'
 
 /** The minions' requests take turns on this many connections, as they would on a limited number of Lambdas. */
 const CONNECTIONS = 64
 
-export interface Measured extends Counts {
+export interface Measured extends Used {
   ms: number
   requests: number
-}
-
-async function launch(dataDir: string): Promise<{ child: ChildProcess; url: string; operatorKey: string }> {
-  const child = fork(here('metered.ts'), [dataDir, here('../../dist/assets')])
-  child.on('exit', (code) => code === 0 || process.exit(1))
-  return { child, ...(await once(child, 'message'))[0] }
 }
 
 /** The service under test, and what is seen of its requests from outside. */
@@ -32,8 +23,7 @@ export class Service {
   private readonly pool: Pool
 
   private constructor(
-    private child: ChildProcess,
-    private readonly dataDir: string,
+    private readonly host: Host,
     private readonly url: string,
     operatorKey: string,
   ) {
@@ -41,15 +31,18 @@ export class Service {
     this.pool = new Pool(url, { connections: CONNECTIONS })
   }
 
-  static async start(dataDir: string): Promise<Service> {
-    const { child, url, operatorKey } = await launch(dataDir)
-    return new Service(child, dataDir, url, operatorKey)
+  static async start(host: Host): Promise<Service> {
+    const { url, operatorKey } = await host.start()
+    return new Service(host, url, operatorKey)
   }
 
-  async restart(meanwhile: (dataDir: string) => Promise<void>): Promise<void> {
-    await this.stop()
-    await meanwhile(this.dataDir)
-    this.child = (await launch(this.dataDir)).child
+  /** Each checkout fills its own data folder, as only it knows that format. */
+  async restartWith(fleets: Fleet[], each: number): Promise<void> {
+    const { host } = this
+    const seeder: typeof import('./seed.ts') = await import(pathToFileURL(join(host.checkout, 'bench/scale/seed.ts')).href)
+    await host.stop()
+    await seeder.seed(host.dataDir, fleets, each)
+    await host.start()
   }
 
   async tenant(): Promise<Fleet> {
@@ -71,22 +64,13 @@ export class Service {
 
   /** The time is that of `work`. The counts include what the worker does afterwards, for at least `tailMs`. */
   async measure(work: () => Promise<unknown>, tailMs = 0): Promise<Measured> {
-    await this.take()
+    await this.host.take()
     const [began, before] = [performance.now(), this.requests]
     await work()
     const ms = performance.now() - began
+    if (process.env.MARKS) console.error('MARK', Number(process.hrtime.bigint()) / 1e3 - ms * 1e3, ms * 1e3)
     await sleep(tailMs)
-    return { ...(await this.take()), ms, requests: this.requests - before }
-  }
-
-  async stop(): Promise<void> {
-    this.child.disconnect()
-    await once(this.child, 'exit')
-  }
-
-  private async take(): Promise<Counts> {
-    this.child.send('counts')
-    return (await once(this.child, 'message'))[0]
+    return { ...(await this.host.take()), ms, requests: this.requests - before }
   }
 
   private saw(status: number, bytes: number, ms: number): void {

@@ -3,12 +3,12 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { inParallel } from '../../shared/batches.ts'
 import { median } from '../side-by-side/measure.ts'
 import { type Fleet, until } from './fleet.ts'
-import { seed } from './seed.ts'
 import type { Measured, Service } from './service.ts'
 
 /** A job's task comes 5 s after it. */
 const TASK_MS = 6000
 const ONE_MINION_JOBS = 20
+const WARM_TARGETS = 7
 const TENANTS_AT_ONCE = 4
 const FLOODING_CALLERS = 16
 
@@ -37,14 +37,21 @@ export function grow(service: Service, fleets: Fleet[], each: number): Promise<M
   return service.measure(() => inParallel(places, join, 25), 1000)
 }
 
-/** Its time is the median, and its counts are those of one job. */
-export async function oneMinion(service: Service, fleet: Fleet): Promise<Measured> {
+/** Its time is the median, and its counts are those of one time. */
+async function typical(service: Service, times: number, work: () => Promise<unknown>, tailMs = 0): Promise<Measured> {
   let ms = 0
-  const all = await service.measure(async () => {
-    ms = await medianMs(ONE_MINION_JOBS, () => pingOne(fleet))
-  }, TASK_MS)
-  const counts = ['readUnits', 'writeUnits', 'tableCalls', 'requests', 'queued', 'rings', 'cpuMs'] as const
-  return { ...all, ...Object.fromEntries(counts.map((name) => [name, all[name] / ONE_MINION_JOBS])), ms }
+  const { units, requests, cpuMs, mib } = await service.measure(async () => {
+    ms = await medianMs(times, work)
+  }, tailMs)
+  if (units) {
+    for (const name of ['readUnits', 'writeUnits', 'tableCalls', 'queued', 'rings'] as const) units[name] /= times
+    for (const byKey of [units.reads, units.writes]) for (const [pk, sum] of Object.entries(byKey)) byKey[pk] = sum / times
+  }
+  return { units, requests: requests / times, cpuMs: cpuMs / times, mib, ms }
+}
+
+export function oneMinion(service: Service, fleet: Fleet): Promise<Measured> {
+  return typical(service, ONE_MINION_JOBS, () => pingOne(fleet), TASK_MS)
 }
 
 export async function fanOut(service: Service, fleets: Fleet[]): Promise<Measured & { answered: number }> {
@@ -61,12 +68,12 @@ export async function grainTarget(service: Service, { api, minions }: Fleet): Pr
     const { ids } = await api.call('POST /v1/targets/preview', { body: { tgt: 'os:Rocky', tgtType: 'grain' } })
     if (ids.length !== Math.ceil(minions.length / 10)) throw new Error(`the grain matched ${ids.length} minions`)
   }
-  return [await service.measure(resolve), await service.measure(resolve)]
+  return [await service.measure(resolve), await typical(service, WARM_TARGETS, resolve)]
 }
 
 /** Stops the service, seeds it up to `each`, and starts it with every minion coming at it in the same instant. */
 export async function stampede(service: Service, fleets: Fleet[], each: number): Promise<Measured> {
-  await service.restart((dataDir) => seed(dataDir, fleets, each))
+  await service.restartWith(fleets, each)
   return service.measure(async () => {
     for (const { minions } of fleets) {
       const enrolment = minions[0]?.enrolment
