@@ -1,7 +1,7 @@
-import { createHash, createHmac, randomBytes, timingSafeEqual } from 'node:crypto'
+import { createHmac, hash, randomInt, timingSafeEqual } from 'node:crypto'
 
 export function sha256(content: string | Uint8Array): string {
-  return createHash('sha256').update(content).digest('hex')
+  return hash('sha256', content)
 }
 
 export function hmac(secret: string, text: string): string {
@@ -13,12 +13,16 @@ export function sameSecret(a: string, b: string): boolean {
   return timingSafeEqual(Buffer.from(sha256(a)), Buffer.from(sha256(b)))
 }
 
-const spelled = (bytes: Uint8Array): string =>
-  Array.from(bytes, (byte) => 'abcdefghijklmnopqrstuvwxyz234567'[byte & 31]).join('')
+const LETTERS = 'abcdefghijklmnopqrstuvwxyz234567'
+
+const spelled = (bytes: Uint8Array): string => Array.from(bytes, (byte) => LETTERS[byte & 31]).join('')
 
 /** Lower-case letters and digits, five bits of chance each. */
 export function randomId(length = 12): string {
-  return spelled(randomBytes(length))
+  // Unlike `randomBytes`, `randomInt` draws on a pool, and so is several times faster.
+  let id = ''
+  while (id.length < length) id += LETTERS[randomInt(LETTERS.length)]
+  return id
 }
 
 /** Looks like a `randomId` of up to 64 characters, to anyone who lacks the secret or the text. */
@@ -28,5 +32,5 @@ export function derivedId(secret: string, text: string, length: number): string 
 
 /** Stored keys depend on this function, so it can never change. */
 export function shardOf(text: string, shards: number): number {
-  return createHash('sha256').update(text).digest().readUInt32BE(0) % shards
+  return Number.parseInt(sha256(text).slice(0, 8), 16) % shards
 }

@@ -65,7 +65,10 @@ export class Up {
     const proc = `/proc/${this.child?.pid}`
     const status = readFileSync(`${proc}/status`, 'utf8')
     const mib = (name: string): number => Number(new RegExp(`^${name}:\\s+(\\d+)`, 'm').exec(status)?.[1]) / 1024
-    const [user, system] = readFileSync(`${proc}/stat`, 'utf8').replace(/^.*\) /s, '').split(' ').slice(11)
+    const [user, system] = readFileSync(`${proc}/stat`, 'utf8')
+      .replace(/^.*\) /s, '')
+      .split(' ')
+      .slice(11)
     const cpuMs = TICK_MS * (Number(user) + Number(system))
     return { mib: mib('RssAnon'), rssMib: mib('VmRSS'), cpuMs, files: readdirSync(`${proc}/fd`).length }
   }

@@ -35,7 +35,8 @@ const released = values.released && resolve(values.released)
 if (released && !existsSync(join(released, 'dist/cli/mother.js'))) {
   refuse('--released takes a checkout in which `npm ci` and `npm run build` have been run')
 }
-if (values.units && (released || values.profile)) refuse('--units slows the service; leave out --released and --profile')
+if (values.units && (released || values.profile))
+  refuse('--units slows the service; leave out --released and --profile')
 
 const root = mkdtempSync(join(tmpdir(), 'mother-scale-'))
 process.on('exit', () => rmSync(root, { recursive: true, force: true, maxRetries: 5 }))

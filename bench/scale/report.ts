@@ -1,6 +1,7 @@
 import type { Measured } from './service.ts'
 
-export const number = (value: number): string => value.toLocaleString('en', { maximumFractionDigits: value < 100 ? 1 : 0 })
+export const number = (value: number): string =>
+  value.toLocaleString('en', { maximumFractionDigits: value < 100 ? 1 : 0 })
 export const time = (ms: number): string => (ms < 1000 ? `${number(ms)} ms` : `${number(ms / 1000)} s`)
 export const megabytes = (mib: number): string => `${number(mib)} MB`
 export const line = (...cells: string[]): void => console.log(`| ${cells.join(' | ')} |`)

@@ -51,7 +51,12 @@ export async function runSteps(host: Host, tenants: number, sizes: number[]): Pr
 
   const quiet = await service.tenant()
   await grow(service, [quiet], 1)
-  const results = { sizes: seen, largest: seen.at(-1) as AtSize, worst: service.worst, flood: await flood(quiet, first) }
+  const results = {
+    sizes: seen,
+    largest: seen.at(-1) as AtSize,
+    worst: service.worst,
+    flood: await flood(quiet, first),
+  }
   for (const fleet of [...fleets, quiet]) fleet.stop()
   await host.stop()
   return results

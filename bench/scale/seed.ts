@@ -35,20 +35,22 @@ export async function seed(dataDir: string, fleets: Fleet[], each: number): Prom
     const added = Array.from({ length: each - fleet.minions.length }, () => fleet.add())
     await table.add(counterKey(tenant, 'minions'), added.length)
     for (const batch of chunks(added, 200)) {
-      const items = await Promise.all(batch.map(async ({ id, key }) => {
-        const [publicKey, csr] = [key.publicKey.toString('base64'), key.csr.replace(/-----.*-----|\n/g, '')]
-        const [thing, certificate] = [thingName('mother', tenant, randomId(16)), await signRequest(publicKey)]
-        await certificates.put(certificate.id, { thing })
-        const grainsHash = sha256(tenant + id).slice(0, 32)
-        const own = { id, fingerprint: sha256(key.publicKey), publicKey, csr, thing, grainsHash }
-        return [
-          { ...(first as Minion), ...minionKey(tenant, id), ...own, brokerId: certificate.id },
-          { ...grains, ...grainsKey(tenant, id), hash: grainsHash, grains: grainsOf(id) },
-          { ...thingKey(tenant, thing), name: thing, minion: id, certificate },
-          { ...watch, ...watchKey(tenant, id) },
-          { ...seen, ...seenKey(tenant, id) },
-        ]
-      }))
+      const items = await Promise.all(
+        batch.map(async ({ id, key }) => {
+          const [publicKey, csr] = [key.publicKey.toString('base64'), key.csr.replace(/-----.*-----|\n/g, '')]
+          const [thing, certificate] = [thingName('mother', tenant, randomId(16)), await signRequest(publicKey)]
+          await certificates.put(certificate.id, { thing })
+          const grainsHash = sha256(tenant + id).slice(0, 32)
+          const own = { id, fingerprint: sha256(key.publicKey), publicKey, csr, thing, grainsHash }
+          return [
+            { ...(first as Minion), ...minionKey(tenant, id), ...own, brokerId: certificate.id },
+            { ...grains, ...grainsKey(tenant, id), hash: grainsHash, grains: grainsOf(id) },
+            { ...thingKey(tenant, thing), name: thing, minion: id, certificate },
+            { ...watch, ...watchKey(tenant, id) },
+            { ...seen, ...seenKey(tenant, id) },
+          ]
+        }),
+      )
       await table.putMany(items.flat())
     }
   }

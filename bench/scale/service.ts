@@ -39,7 +39,9 @@ export class Service {
   /** Each checkout fills its own data folder, as only it knows that format. */
   async restartWith(fleets: Fleet[], each: number): Promise<void> {
     const { host } = this
-    const seeder: typeof import('./seed.ts') = await import(pathToFileURL(join(host.checkout, 'bench/scale/seed.ts')).href)
+    const seeder: typeof import('./seed.ts') = await import(
+      pathToFileURL(join(host.checkout, 'bench/scale/seed.ts')).href
+    )
     await host.stop()
     await seeder.seed(host.dataDir, fleets, each)
     await host.start()
@@ -68,7 +70,6 @@ export class Service {
     const [began, before] = [performance.now(), this.requests]
     await work()
     const ms = performance.now() - began
-    if (process.env.MARKS) console.error('MARK', Number(process.hrtime.bigint()) / 1e3 - ms * 1e3, ms * 1e3)
     await sleep(tailMs)
     return { ...(await this.host.take()), ms, requests: this.requests - before }
   }

@@ -45,7 +45,8 @@ async function typical(service: Service, times: number, work: () => Promise<unkn
   }, tailMs)
   if (units) {
     for (const name of ['readUnits', 'writeUnits', 'tableCalls', 'queued', 'rings'] as const) units[name] /= times
-    for (const byKey of [units.reads, units.writes]) for (const [pk, sum] of Object.entries(byKey)) byKey[pk] = sum / times
+    for (const byKey of [units.reads, units.writes])
+      for (const [pk, sum] of Object.entries(byKey)) byKey[pk] = sum / times
   }
   return { units, requests: requests / times, cpuMs: cpuMs / times, mib, ms }
 }

@@ -32,7 +32,8 @@ function judgeUnits({ sizes, largest }: Results): boolean[] {
   const bound = `in a fan-out, up to ${number(1000 / perRequest)} requests a second`
   const costs = `${number(before)} and ${number(after)} write units`
   const met = [target(perRequest * API_RATE <= 1000, 'No key passes 1,000 writes a second', bound)]
-  if (sizes.length > 1) met.push(target(after <= 1.1 * before, 'A job for one minion costs the same, within a tenth', costs))
+  if (sizes.length > 1)
+    met.push(target(after <= 1.1 * before, 'A job for one minion costs the same, within a tenth', costs))
   return met
 }
 

@@ -64,7 +64,8 @@ async function serve(deps: Deps, { spec, handle }: Route, c: ApiContext): Promis
     c,
   } as never
   const result = await handle(input)
-  return spec.response
-    ? new Response(JSON.stringify(result), { status: spec.status ?? 200, headers: JSON_HEADERS })
-    : (result as Response)
+  if (!spec.response) return result as Response
+  const text = JSON.stringify(result)
+  const headers = { ...JSON_HEADERS, 'content-length': `${Buffer.byteLength(text)}` }
+  return new Response(text, { status: spec.status ?? 200, headers })
 }

@@ -3,6 +3,7 @@ import { MAX_DEPTH, nestsDeeperThan } from '../../shared/json.ts'
 import type { ApiContext } from './route.ts'
 
 export const DEFAULT_MAX_BODY = 2 ** 20
+const utf8 = new TextDecoder('utf-8', { fatal: true })
 
 export async function readText(c: ApiContext, maxBytes = DEFAULT_MAX_BODY): Promise<string> {
   const declared = Number(c.req.header('content-length') ?? 0)
@@ -16,7 +17,7 @@ export async function readText(c: ApiContext, maxBytes = DEFAULT_MAX_BODY): Prom
     )
   }
   try {
-    return new TextDecoder('utf-8', { fatal: true }).decode(bytes)
+    return utf8.decode(bytes)
   } catch {
     throw new MotherError(400, 'bad_json', 'the body is not UTF-8; save it as UTF-8')
   }

@@ -1,43 +1,60 @@
 import type { IncomingMessage, ServerResponse } from 'node:http'
 import { STATUS_CODES } from 'node:http'
 import type { Duplex } from 'node:stream'
+import { getRequestListener, RequestError } from '@hono/node-server'
 import { MotherError } from '../../shared/errors.ts'
 
 export const TIMEOUT_MS = 29_000
 export const MAX_PAYLOAD_BYTES = 6 * 1024 * 1024
+const PROBLEM_HEADERS = { 'content-type': 'application/problem+json' }
 
 export type Fetch = (request: Request, caller: { sourceIp: string }) => Response | Promise<Response>
 
-/** API Gateway in front of Lambda: whole requests and whole answers, within AWS's limits. */
-export async function forward(fetch: Fetch, incoming: IncomingMessage, outgoing: ServerResponse): Promise<void> {
-  const request = await readRequest(incoming)
-  const sourceIp = (incoming.socket.remoteAddress ?? '').replace(/^::ffff:(?=\d+\.)/, '')
+export type Problem = [status: number, code: string, detail: string]
+export type Forward = (incoming: IncomingMessage, outgoing: ServerResponse) => Promise<void>
 
-  let timer: NodeJS.Timeout | undefined
-  const late = new Promise<undefined>((resolve) => {
-    timer = setTimeout(() => resolve(undefined), TIMEOUT_MS).unref()
+/**
+ * API Gateway in front of Lambda: whole requests and whole answers, within AWS's limits. Hono's listener also replaces
+ * the global `Request` and `Response` with ones that make no streams, which halves what a request costs.
+ */
+export function apiGateway(fetch: Fetch, problemOf: (error: unknown) => Problem): Forward {
+  const listener = getRequestListener(
+    (request, { incoming }) => {
+      const sourceIp = (incoming.socket.remoteAddress ?? '').replace(/^::ffff:(?=\d+\.)/, '')
+      return inTime(withinLimit(request, fetch(request, { sourceIp })))
+    },
+    {
+      autoCleanupIncoming: false,
+      errorHandler: (error) => problem(...problemOf(error instanceof RequestError ? unreadable() : error)),
+    },
+  )
+  return async (incoming, outgoing) =>
+    listener(Object.assign(incoming, { rawBody: await readBody(incoming) }), outgoing)
+}
+
+export function inTime(answer: Promise<Response>): Promise<Response> {
+  return new Promise((resolve, reject) => {
+    const late = () => resolve(problem(504, 'timeout', 'the service took more than 29 s to answer; try again'))
+    const timer = setTimeout(late, TIMEOUT_MS).unref()
+    answer.then(resolve, reject).finally(() => clearTimeout(timer))
   })
-  const answered = (async () => {
-    const response = await fetch(request, { sourceIp })
-    return { response, body: await readUpToLimit(response.body ?? []) }
-  })()
-  const answer = await Promise.race([answered, late]).finally(() => clearTimeout(timer))
-  if (!answer) return sendProblem(outgoing, 504, 'timeout', 'the service took more than 29 s to answer; try again')
+}
 
-  const { response, body } = answer
-  if (!body || !fitsLambda(body, response.headers.get('content-type'))) {
-    return sendProblem(outgoing, 502, 'answer_too_large', 'the answer is larger than 6 MB; ask for less at a time')
-  }
-  outgoing.statusCode = response.status
-  for (const [name, value] of response.headers) {
-    const framing = name === 'transfer-encoding' || (name === 'content-length' && request.method !== 'HEAD')
-    if (!framing) outgoing.appendHeader(name, value)
-  }
-  outgoing.end(body)
+async function withinLimit({ method }: Request, answer: Response | Promise<Response>): Promise<Response> {
+  const response = await answer
+  const { status, headers } = response
+  if (method === 'HEAD' || alwaysFits(Number(headers.get('content-length') ?? Infinity))) return response
+  const body = response.body && Buffer.from(await response.arrayBuffer())
+  if (!body || fitsLambda(body, headers.get('content-type'))) return new Response(body, { status, headers })
+  return problem(502, 'answer_too_large', 'the answer is larger than 6 MB; ask for less at a time')
+}
+
+function problem(status: number, code: string, detail: string): Response {
+  return new Response(problemText(status, code, detail), { status, headers: PROBLEM_HEADERS })
 }
 
 export function sendProblem(outgoing: ServerResponse, status: number, code: string, detail: string): void {
-  outgoing.writeHead(status, { 'content-type': 'application/problem+json' })
+  outgoing.writeHead(status, PROBLEM_HEADERS)
   outgoing.end(problemText(status, code, detail))
 }
 
@@ -56,12 +73,12 @@ function problemText(status: number, code: string, detail: string): string {
   return JSON.stringify({ type: 'about:blank', title: STATUS_CODES[status], status, code, detail })
 }
 
-async function readRequest(incoming: IncomingMessage): Promise<Request> {
-  const { method = 'GET', url = '', headers } = incoming
-  const body =
-    Number(headers['content-length']) > MAX_PAYLOAD_BYTES
-      ? undefined
-      : await readUpToLimit(incoming.iterator({ destroyOnReturn: false }))
+const unreadable = (): MotherError =>
+  new MotherError(400, 'bad_request', 'the method, path or Host header is not valid')
+
+async function readBody(incoming: IncomingMessage): Promise<Buffer> {
+  const { method = '', url = '', headers } = incoming
+  const body = Number(headers['content-length']) > MAX_PAYLOAD_BYTES ? undefined : await readUpToLimit(incoming)
   if (!body || !fitsLambda(body, headers['content-type'])) {
     throw new MotherError(
       413,
@@ -69,34 +86,30 @@ async function readRequest(incoming: IncomingMessage): Promise<Request> {
       'a request is at most 6 MB, or 4.5 MB if binary; send less at a time',
     )
   }
+  const validHost = /^([\w.-]+|\[[\da-f:.]+\])(:\d+)?$/i.test(headers.host ?? '')
+  if (!validHost || !url.startsWith('/') || method === 'TRACE') throw unreadable()
+  return body
+}
 
-  const unreadable = () => new MotherError(400, 'bad_request', 'the method, path or Host header is not valid')
-  if (!url.startsWith('/') || !/^([\w.-]+|\[[\da-f:.]+\])(:\d+)?$/i.test(headers.host ?? '')) throw unreadable()
-  try {
-    return new Request(`${'encrypted' in incoming.socket ? 'https' : 'http'}://${headers.host}${url}`, {
-      method,
-      headers: Object.entries(headers).map(([name, value]): [string, string] => [name, String(value)]),
-      body: body.length === 0 || method === 'GET' || method === 'HEAD' ? undefined : body,
+function readUpToLimit(incoming: IncomingMessage): Promise<Buffer | undefined> {
+  return new Promise((resolve, reject) => {
+    const chunks: Buffer[] = []
+    let size = 0
+    incoming.on('data', (chunk: Buffer) => {
+      size += chunk.length
+      if (size <= MAX_PAYLOAD_BYTES) chunks.push(chunk)
+      else resolve(undefined)
     })
-  } catch {
-    throw unreadable()
-  }
+    incoming.on('end', () => resolve(Buffer.concat(chunks))).on('error', reject)
+  })
 }
 
-async function readUpToLimit(body: AsyncIterable<Uint8Array> | Uint8Array[]): Promise<Buffer<ArrayBuffer> | undefined> {
-  const chunks: Uint8Array[] = []
-  let size = 0
-  for await (const chunk of body) {
-    size += chunk.length
-    if (size > MAX_PAYLOAD_BYTES) return undefined
-    chunks.push(chunk)
-  }
-  return Buffer.concat(chunks)
-}
+/** Escaping makes six bytes of one at most. */
+const alwaysFits = (bytes: number): boolean => bytes * 6 < MAX_PAYLOAD_BYTES
 
 /** Lambda's payload is JSON that holds the body as a string: escaped if it is text, else in Base64. */
 function fitsLambda(body: Buffer, contentType: string | null | undefined): boolean {
-  if (body.length * 6 < MAX_PAYLOAD_BYTES) return true
+  if (alwaysFits(body.length)) return true
   const text = /^text\/|[/+](json|xml)\b/i.test(contentType ?? '')
   return (text ? Buffer.byteLength(JSON.stringify(body.toString())) : (body.length * 4) / 3) <= MAX_PAYLOAD_BYTES
 }

@@ -1,3 +1,4 @@
+import { constants } from 'node:crypto'
 import type { Server, Socket } from 'node:net'
 import { createServer, type TLSSocket } from 'node:tls'
 import { promisify } from 'node:util'
@@ -12,6 +13,11 @@ import type { Registry } from './registry.ts'
 
 const MAX_PACKET_BYTES = 128 * 1024
 const KEEP_ALIVE_SECONDS = { min: 30, max: 1200 }
+/**
+ * Handshakes are most of what it costs when a fleet connects. Agreeing a key on P-384 would double that, and a minion
+ * never resumes a session.
+ */
+const QUICK_HANDSHAKE = { ecdhCurve: 'X25519:P-256', secureOptions: constants.SSL_OP_NO_TICKET }
 
 interface LocalBroker extends Omit<Broker, 'endpoint'> {
   server: Server
@@ -81,12 +87,18 @@ export async function createBroker(options: {
     })
   }
 
-  const server = createServer({ ...tls, requestCert: true, rejectUnauthorized: true, handshakeTimeout: 30_000 })
+  const server = createServer({
+    ...tls,
+    ...QUICK_HANDSHAKE,
+    requestCert: true,
+    rejectUnauthorized: true,
+    handshakeTimeout: 30_000,
+  })
   server.on('connection', (socket: Socket) => {
     sockets.add(socket.setNoDelay().once('close', () => sockets.delete(socket)))
   })
   server.on('secureConnection', (socket) => {
-    const { raw } = socket.getPeerCertificate()
+    const raw = socket.getPeerX509Certificate()?.raw
     if (!raw || closed) return void socket.destroy()
     const session: Session = { certificateId: sha256(raw), bytesRead: 0 }
     const client = aedes.handle(socket)

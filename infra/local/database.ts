@@ -38,6 +38,8 @@ const SETUP = `
   ) WITHOUT ROWID;`
 
 const BUSY_TIMEOUT_MS = 5000
+/** The longest that a write waits for others to join it. */
+const GATHER_MS = 8
 
 /**
  * One SQLite file. The writes that arrive while a flush is under way share the next transaction, and so one flush,
@@ -52,6 +54,8 @@ export class Database {
   private waiting: Waiting[] = []
   private flushing: Promise<void> | undefined
   private closed = false
+  /** Counts reads and writes. */
+  private calls = 0
 
   private constructor(
     private readonly path: string,
@@ -78,12 +82,25 @@ export class Database {
     }
   }
 
-  /** Gives every row, as an array of its columns. A text is cut at its first NUL, so select such a text as JSON. */
-  read<Columns extends unknown[]>(sql: string, values: Value[]): Columns[] {
+  /**
+   * Gives the first row, as an array of its columns; have SQLite join several into one. libsql's own way to give many
+   * rows holds memory that the garbage collector does not count. A text is cut at its first NUL, so select such a text
+   * as JSON.
+   */
+  read<Columns extends unknown[]>(sql: string, values: Value[]): Columns | undefined {
     this.checkOpen()
-    const query = this.queries.get(sql) ?? this.reader.prepare(sql).raw()
-    this.queries.set(sql, query)
-    return query.all(values) as Columns[]
+    this.calls++
+    let query = this.queries.get(sql)
+    if (!query) {
+      query = this.reader.prepare(sql).raw()
+      this.queries.set(sql, query)
+    }
+    return query.get(values) as Columns | undefined
+  }
+
+  /** The same for a query of one JSON value. */
+  readJson<T>(sql: string, values: Value[]): T {
+    return JSON.parse(this.read<[string]>(sql, values)?.[0] ?? 'null')
   }
 
   async prepare<Name extends string>(sql: Record<Name, string>): Promise<Record<Name, Statement>> {
@@ -98,6 +115,7 @@ export class Database {
   write<T>(work: () => T): Promise<T> {
     return new Promise((resolve, reject) => {
       this.checkOpen()
+      this.calls++
       this.waiting.push({ work, resolve, reject })
       this.flushing ??= this.flushAll()
     })
@@ -120,11 +138,23 @@ export class Database {
 
   private async flushAll(): Promise<void> {
     do {
-      // Whatever else writes in this turn of the event loop joins the transaction.
-      await new Promise(setImmediate)
+      await this.gather()
       await this.flush(this.waiting.splice(0))
     } while (this.waiting.length > 0)
     this.flushing = undefined
+  }
+
+  /**
+   * Waits for a turn of the event loop in which the database is not used. A busy service then flushes many writes at
+   * once, which matters as each flush also empties the reader's cache. An idle one loses no time.
+   */
+  private async gather(): Promise<void> {
+    const deadline = performance.now() + GATHER_MS
+    let before: number
+    do {
+      before = this.calls
+      await new Promise(setImmediate)
+    } while (this.calls > before && performance.now() < deadline)
   }
 
   private async flush(batch: Waiting[]): Promise<void> {

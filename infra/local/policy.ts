@@ -23,17 +23,20 @@ export function policyEvaluator(policy: PolicyDocument = minionPolicy(SCOPE)): A
     if (!understood) throw new Error(`the embedded broker cannot evaluate the policy's statement on ${Action}`)
   }
 
+  // Every other piece is a variable's name.
+  const statements = policy.Statement.map((each) => ({ ...each, template: each.Resource.split(/\$\{(.*?)\}/) }))
+
   return (thing, action, name) => {
     const variables: Record<string, string | undefined> = {
       'iot:Connection.Thing.ThingName': thing,
       'iot:Connection.Thing.IsAttached': `${thing !== undefined}`,
     }
     const arn = `arn:${SCOPE.partition}:iot:${SCOPE.region}:${SCOPE.account}:${RESOURCE_TYPES[action]}/${name}`
-    return policy.Statement.some(({ Action, Resource, Condition }) => {
-      // Every other piece is a variable's name. One with no value matches nothing.
-      const pieces = Resource.split(/\$\{(.*?)\}/).map((piece, at) => (at % 2 ? variables[piece] : piece))
+    return statements.some(({ Action, template, Condition }) => {
+      if (Action !== action) return false
+      // A variable with no value matches nothing.
+      const pieces = template.map((piece, at) => (at % 2 ? variables[piece] : piece))
       return (
-        Action === action &&
         !pieces.includes(undefined) &&
         pieces.join('') === arn &&
         Object.entries(Condition?.Bool ?? {}).every(([variable, value]) => variables[variable] === value)

@@ -21,14 +21,15 @@ export class Records<T> {
 
   get(key: string): T | undefined {
     const sql = 'SELECT value FROM records WHERE kind = ? AND key = ?'
-    const [found] = this.database.read<[string]>(sql, [this.kind, key])
+    const found = this.database.read<[string]>(sql, [this.kind, key])
     return found && JSON.parse(found[0])
   }
 
   /** In the order of their keys. */
   all(): Map<string, T> {
-    const sql = 'SELECT key, value FROM records WHERE kind = ? ORDER BY key'
-    const found = this.database.read<[string, string]>(sql, [this.kind])
+    const sql =
+      'SELECT json_group_array(json_array(key, value)) FROM (SELECT * FROM records WHERE kind = ? ORDER BY key)'
+    const found = this.database.readJson<[string, string][]>(sql, [this.kind])
     return new Map(found.map(([key, value]) => [key, JSON.parse(value)]))
   }
 

@@ -15,35 +15,31 @@ const WRITES = {
   expire: 'DELETE FROM items WHERE rowid IN (SELECT rowid FROM items WHERE ttl <= ? LIMIT 500)',
 }
 
-const COLUMNS = 'json_quote(sk), v, rev, n, ttl, due, dueAt, data'
-type Columns = [
-  string,
-  number,
-  string | null,
-  number | null,
-  number | null,
-  string | null,
-  number | null,
-  string | null,
-]
+/** All of a row but its partition and its data. */
+const HEAD = 'json_array(sk, v, rev, n, ttl, due, dueAt)'
+type Head = [string, number, string | null, number | null, number | null, string | null, number | null]
+
+const GET = `SELECT ${HEAD}, data FROM items WHERE pk = ? AND sk = ?`
+const DUE_PAGE_ROWS = 100
+const DUE = `SELECT json_group_array(json_array(dueAt, pk, sk)) FROM (SELECT dueAt, pk, sk FROM items
+  WHERE due = ? AND dueAt <= ? AND (dueAt, pk, sk) > (?, ?, ?) ORDER BY dueAt, pk, sk LIMIT ${DUE_PAGE_ROWS})`
 
 type DuePlace = [dueAt: number, pk: string, sk: string]
 
 /** No page of DynamoDB's holds many more, and reading them keeps every other request waiting. */
 const MAX_PAGE_ROWS = 5000
-const DUE_PAGE_ROWS = 100
 
-function rowOf(pk: string, [sk, v, rev, n, ttl, due, dueAt, data]: Columns): Row {
+function rowOf(pk: string, [sk, v, rev, n, ttl, due, dueAt]: Head, data: string | null | undefined): Row {
   return {
     pk,
-    sk: JSON.parse(sk),
+    sk,
     v,
     rev: rev ?? undefined,
     n: n ?? undefined,
     ttl: ttl ?? undefined,
     due: due ?? undefined,
     dueAt: dueAt ?? undefined,
-    data: data ?? undefined,
+    data: data || undefined,
   }
 }
 
@@ -72,8 +68,8 @@ export class SqliteStore implements TableStore {
     const rows: Row[] = []
     for (const [at, { pk, sk }] of keys.entries()) {
       if (at % 100 === 0) await this.turn(pk)
-      const [found] = this.database.read<Columns>(`SELECT ${COLUMNS} FROM items WHERE pk = ? AND sk = ?`, [pk, sk])
-      if (found) rows.push(rowOf(pk, found))
+      const found = this.database.read<[string, string | null]>(GET, [pk, sk])
+      if (found) rows.push(rowOf(pk, JSON.parse(found[0]), found[1]))
     }
     return rows
   }
@@ -84,28 +80,28 @@ export class SqliteStore implements TableStore {
     let limit = Math.min(query.limit ?? MAX_PAGE_ROWS, MAX_PAGE_ROWS)
     // The sizes come first, so that no more is read than the page holds.
     const sizes = `SELECT json_group_array(size) FROM (SELECT octet_length(sk) + coalesce(octet_length(data), 0) AS size ${sql})`
-    const [[list] = ['[]']] = this.database.read<[string]>(sizes, [...values, limit])
+    const found = this.database.readJson<number[]>(sizes, [...values, limit])
+    if (found.length === 0) return { rows: [] }
     let bytes = 0
-    for (const [at, size] of (JSON.parse(list) as number[]).entries()) {
+    for (const [at, size] of found.entries()) {
       bytes += size
       if (bytes < MAX_PAGE_BYTES) continue
       limit = at + 1
       break
     }
-    const rows = this.database
-      .read<Columns>(`SELECT ${COLUMNS} ${sql}`, [...values, limit])
-      .map((row) => rowOf(pk, row))
+    // JSON has no raw line break, and libsql hands over bytes faster than text.
+    const joined = `SELECT json_group_array(${HEAD}), CAST(group_concat(coalesce(data, ''), char(10)) AS BLOB) FROM (SELECT * ${sql})`
+    const [heads = '[]', data] = this.database.read<[string, Buffer | null]>(joined, [...values, limit]) ?? []
+    const texts = data?.toString().split('\n') ?? []
+    const rows = (JSON.parse(heads) as Head[]).map((head, at) => rowOf(pk, head, texts[at]))
     // As in DynamoDB, a full page names a next one, which may be empty.
     return { rows, next: rows.length === limit ? rows.at(-1)?.sk : undefined }
   }
 
   async *due(shard: number, now: number): AsyncGenerator<ItemKey[]> {
-    const sql = `SELECT json_array(dueAt, pk, sk) FROM items
-      WHERE due = ? AND dueAt <= ? AND (dueAt, pk, sk) > (?, ?, ?) ORDER BY dueAt, pk, sk LIMIT ${DUE_PAGE_ROWS}`
     let after: DuePlace | undefined = [-Number.MAX_VALUE, '', '']
     while (after) {
-      const found: [string][] = this.database.read(sql, [`${shard}`, now, ...after])
-      const page: DuePlace[] = found.map(([row]) => JSON.parse(row))
+      const page: DuePlace[] = this.database.readJson(DUE, [`${shard}`, now, ...after])
       if (page.length > 0) yield page.map(([, pk, sk]) => ({ pk, sk }))
       after = page[DUE_PAGE_ROWS - 1]
     }

@@ -4,7 +4,7 @@ import type { Server, Socket } from 'node:net'
 import type { TlsOptions } from 'node:tls'
 import { MotherError, messageOf } from '../../shared/errors.ts'
 import type { Log } from '../../shared/platform/ports.ts'
-import { type Fetch, forward, refuseUnread, sendProblem } from './api-gateway.ts'
+import { apiGateway, type Fetch, type Forward, type Problem, refuseUnread, sendProblem } from './api-gateway.ts'
 import type { SignedUrls } from './signed-urls.ts'
 
 export interface WebServer {
@@ -20,20 +20,24 @@ export function createWebServer(urls: SignedUrls, log: Log, tls?: TlsOptions): W
   const underWay = new Set<Promise<void>>()
   const sockets = new Set<Socket>()
   let serve: (fetch: Fetch) => void = () => {}
-  const mounted = new Promise<Fetch>((resolve) => {
-    serve = resolve
+  const mounted = new Promise<Forward>((resolve) => {
+    serve = (fetch) => resolve(apiGateway(fetch, problemOf))
   })
+
+  function problemOf(error: unknown): Problem {
+    if (error instanceof MotherError) return [error.status, error.code, error.message]
+    log.error('a request failed', { error: messageOf(error) })
+    return [500, 'internal', "the service failed; the cause is in the service's log"]
+  }
 
   async function answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
     try {
-      await (urls.owns(request) ? urls.serve(request, response) : forward(await mounted, request, response))
+      await (urls.owns(request) ? urls.serve(request, response) : (await mounted)(request, response))
     } catch (error) {
       if (response.headersSent || response.destroyed) return void response.destroy()
       // A client that is still sending reads no answer until it has finished.
       request.resume()
-      if (error instanceof MotherError) return sendProblem(response, error.status, error.code, error.message)
-      log.error('a request failed', { error: messageOf(error) })
-      sendProblem(response, 500, 'internal', "the service failed; the cause is in the service's log")
+      sendProblem(response, ...problemOf(error))
     }
   }
 

@@ -2,7 +2,7 @@ import { LRUCache } from 'lru-cache'
 import { chunks } from '../batches.ts'
 import type { Deps } from '../deps.ts'
 import { lastCompiledPillars } from '../minions/compiled-pillar.ts'
-import { type Grains, grainsKey, requireGrains, withAssigned } from '../minions/grains.ts'
+import { ASSIGNED, type Grains, grainsKey, onlyNamed, requireGrains, withAssigned } from '../minions/grains.ts'
 import type { Minion } from '../minions/minion.ts'
 import { parseArgument } from '../salt/args.ts'
 import type { SaltDict } from '../salt/values.ts'
@@ -14,18 +14,28 @@ import type { Tenant } from '../tenants/tenant.ts'
 /** JSON text by tenant and hash. Parsed grains would take several times the memory. */
 const grainTexts = new LRUCache<string, string>({ maxSize: 100_000_000, sizeCalculation: (text) => text.length + 200 })
 
+/** A few grains of a tenant's minions, as JSON text by the hash of all their grains. */
+interface Excerpts {
+  texts: Map<string, string>
+  size: number
+}
+
+/** By tenant and grains' names. A fleet too large for `grainTexts` still fits here, at about 200 bytes a minion. */
+const excerpts = new LRUCache<string, Excerpts>({ maxSize: 100_000_000, sizeCalculation: ({ size }) => size })
+const ENTRY_BYTES = 150
+
 /** Hands over each minion's reported grains, a few at a time so that a large fleet's are never all parsed at once. */
 export async function eachReported(
   deps: Deps,
   tenant: string,
   minions: Minion[],
-  use: (minion: Minion, reported: Grains) => void,
+  use: (minion: Minion, reported: Grains, hash: string | undefined) => void,
 ): Promise<void> {
   for (const batch of chunks(minions, 1000)) {
     const unread: Minion[] = []
     for (const minion of batch) {
       const text = minion.grainsHash ? grainTexts.get(`${tenant}/${minion.grainsHash}`) : '{}'
-      if (text) use(minion, JSON.parse(text))
+      if (text) use(minion, JSON.parse(text), minion.grainsHash)
       else unread.push(minion)
     }
     const items = await deps.table.getMany(unread.map(({ id }) => grainsKey(tenant, id)))
@@ -33,9 +43,62 @@ export async function eachReported(
       const item = items[at]
       // The item may be newer than the inventory said, so it goes under its own hash.
       if (item) grainTexts.set(`${tenant}/${item.hash}`, JSON.stringify(item.grains))
-      use(minion, item?.grains ?? {})
+      use(minion, item?.grains ?? {}, item?.hash)
     }
   }
+}
+
+/** Hands over only the named grains of each minion, as JSON text. */
+async function eachExcerpt(
+  deps: Deps,
+  tenant: string,
+  minions: Minion[],
+  names: string[],
+  use: (minion: Minion, text: string) => void,
+): Promise<void> {
+  const key = JSON.stringify([tenant, ...names.toSorted()])
+  const cached = excerpts.get(key)?.texts
+  const unread: Minion[] = []
+  for (const minion of minions) {
+    const text = minion.grainsHash ? cached?.get(minion.grainsHash) : '{}'
+    if (text) use(minion, text)
+    else unread.push(minion)
+  }
+  const found = new Map<string, string>()
+  await eachReported(deps, tenant, unread, (minion, reported, hash) => {
+    const text = JSON.stringify(onlyNamed(reported, names))
+    if (hash) found.set(hash, text)
+    use(minion, text)
+  })
+  if (found.size === 0) return
+  // Another request may have added to the entry meanwhile.
+  let { texts, size } = excerpts.get(key) ?? { texts: new Map<string, string>(), size: key.length + ENTRY_BYTES }
+  for (const [hash, text] of found) {
+    if (!texts.has(hash)) size += text.length + ENTRY_BYTES
+    texts.set(hash, text)
+  }
+  excerpts.set(key, { texts, size })
+}
+
+function eachGrainDict(
+  deps: Deps,
+  tenant: Tenant,
+  minions: Minion[],
+  names: string[] | undefined,
+  use: (minion: Minion, dict: SaltDict) => void,
+): Promise<void> {
+  const dictOf = (minion: Minion, reported: Grains): SaltDict => {
+    requireGrains(minion.id, reported, names)
+    return grainDict(withAssigned(tenant, minion, reported), names)
+  }
+  if (!names) return eachReported(deps, tenant.id, minions, (minion, all) => use(minion, dictOf(minion, all)))
+  // Minions that report the same share one dict, unless it holds a grain that the service assigns.
+  const shared = names.some((name) => ASSIGNED.includes(name)) ? undefined : new Map<string, SaltDict>()
+  return eachExcerpt(deps, tenant.id, minions, names, (minion, text) => {
+    const dict = shared?.get(text) ?? dictOf(minion, JSON.parse(text))
+    shared?.set(text, dict)
+    use(minion, dict)
+  })
 }
 
 /** Reads, at most once each, the grains and the last compiled pillar that these expressions need. */
@@ -45,10 +108,7 @@ export function fleetReader(deps: Deps, tenant: Tenant, expressions: Expression[
   return async (kind, minions) => {
     const unread = minions.filter(({ id }) => !known[kind].has(id))
     if (kind === 'grain') {
-      await eachReported(deps, tenant.id, unread, (minion, reported) => {
-        requireGrains(minion.id, reported, names)
-        known.grain.set(minion.id, grainDict(withAssigned(tenant, minion, reported), names))
-      })
+      await eachGrainDict(deps, tenant, unread, names, ({ id }, dict) => known.grain.set(id, dict))
     } else if (unread.length) {
       const pillars = await lastCompiledPillars(deps, tenant.id, unread)
       for (const [at, { id }] of unread.entries()) known.pillar.set(id, pillars[at])

@@ -1,7 +1,4 @@
-import { createPublicKey } from 'node:crypto'
-import { compactVerify } from 'jose/jws/compact/verify'
 import { decodeJwt } from 'jose/jwt/decode'
-import { LRUCache } from 'lru-cache'
 import * as z from 'zod'
 import type { Deps } from '../deps.ts'
 import { MotherError } from '../errors.ts'
@@ -13,6 +10,7 @@ import { exists, requireActive, tenantKey } from '../tenants/tenant.ts'
 import { isKnown, type MinionCaller, minionKey, type Seen, seenKey } from './minion.ts'
 import { recordContact } from './presence.ts'
 import { requireAllowedPath, signingKey } from './routes/route.ts'
+import { isSignedBy } from './signature.ts'
 
 const Claims = z.object({ iss: Id, sub: MinionId, aud: z.string(), req: z.string(), iat: z.number(), exp: z.number() })
 
@@ -20,12 +18,6 @@ const MAX_LIFE_SECONDS = 300
 const LEEWAY_SECONDS = 60
 /** A return need not count as contact, as a minion syncs for as long as it holds a job. */
 const RETURN = /^PUT \/minion\/v1\/returns\/(\d{20})$/
-
-/** Parsed keys, by their own bytes; which key a minion has is still read on each request. */
-const parsedKeys = new LRUCache({
-  max: 2000,
-  memoMethod: (der: string) => createPublicKey({ key: Buffer.from(der, 'base64'), format: 'der', type: 'spki' }),
-})
 
 const unknown = (): MotherError =>
   new MotherError(
@@ -50,10 +42,7 @@ export async function authenticateMinion(deps: Deps, jwt: string, request: strin
   ])
   if (!exists(tenant) || !isKnown(minion)) throw unknown()
   const publicKey = signingKey(minion, deps.now())
-  if (!publicKey) throw unknown()
-  await compactVerify(jwt, parsedKeys.memo(publicKey), { algorithms: ['ES256'] }).catch(() => {
-    throw unknown()
-  })
+  if (!publicKey || !isSignedBy(publicKey, jwt)) throw unknown()
   if (
     claims.aud !== (await deployment(deps)).id ||
     claims.req !== request ||

@@ -56,6 +56,13 @@ function fitted(reported: Grains): Grains {
   return { ...kept, [OMITTED]: names.length > MAX_NAMED || sizeOf(names) > 4096 ? ['*'] : names }
 }
 
+/** Gives those of the named grains that a minion has, with its note of what was left out. */
+export function onlyNamed(reported: Grains, names: string[]): Grains {
+  return Object.fromEntries(
+    [...names, OMITTED].filter((name) => Object.hasOwn(reported, name)).map((name) => [name, reported[name]]),
+  )
+}
+
 /** Refuses to answer from a minion's grains if one of these names was left out of them, or with no names, if any was. */
 export function requireGrains(id: string, reported: Grains, names?: string[]): void {
   const omitted = omittedFrom(reported).filter((name) => !names || name === '*' || names.includes(name))
@@ -70,6 +77,8 @@ export function withoutAssigned(grains: Grains): Grains {
   requireGrains('this machine', reported)
   return reported
 }
+
+export const ASSIGNED = ['id', 'mother']
 
 /** Adds the grains that the service assigns. Targeting and rendering see the result. */
 export function withAssigned(tenant: Tenant, minion: Minion, reported: Grains = {}): Grains {

@@ -12,9 +12,11 @@ function byPartition(kinds: Kind[]): Map<string, Kind[]> {
 const OF_TENANTS = byPartition(Object.values(KINDS))
 const OF_SYSTEM = byPartition(Object.values(SYSTEM_KINDS))
 
+/** The partition's name in `system#NAME` or `t#TENANT#NAME#SHARD`. */
+const PARTITION = /^(?:system|[^#]*#[^#]*)#([^#]*)/
+
 export function kindOf({ pk, sk }: ItemKey): Kind | undefined {
-  const [owner, second = '', third = ''] = pk.split('#')
-  const kinds = owner === 'system' ? OF_SYSTEM.get(second) : OF_TENANTS.get(third)
+  const kinds = (pk.startsWith('system#') ? OF_SYSTEM : OF_TENANTS).get(PARTITION.exec(pk)?.[1] ?? '')
   return kinds?.find(({ keys }) => keys?.test(sk)) ?? kinds?.find(({ keys }) => !keys)
 }
 

@@ -14,7 +14,7 @@ syncBuiltinESMExports()
 
 const spki = new WeakMap()
 
-/** Stands for ES256, which runs on other threads: it is as specific to a key and a text, and proves nothing. */
+/** Stands for ES256, which is slow: it is as specific to a key and a text, and proves nothing. */
 export const signature = (publicKey: string, text): Buffer =>
   crypto.createHash('sha512').update(publicKey).update(text).digest()
 
@@ -24,13 +24,12 @@ export function takeOverHost(world: () => World) {
   crypto.randomInt = (below) => world().between(0, below - 1)
   crypto.randomBytes = (size) => Buffer.allocUnsafe(size).map(() => world().random() * 256)
   timers.setTimeout = (ms) => world().sleep(ms)
-  syncBuiltinESMExports()
-
-  crypto.subtle.verify = async (_algorithm, key, signed, text) => {
-    if (!spki.has(key))
-      spki.set(key, crypto.KeyObject.from(key).export({ format: 'der', type: 'spki' }).toString('base64'))
+  crypto.verify = (_algorithm, text, { key }, signed) => {
+    if (!spki.has(key)) spki.set(key, key.export({ format: 'der', type: 'spki' }).toString('base64'))
     return signature(spki.get(key), text).equals(signed)
   }
+  syncBuiltinESMExports()
+
   // No stream is made for a body.
   globalThis.Response = class {
     constructor(text, { status = 200 } = {}) {

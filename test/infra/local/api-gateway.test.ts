@@ -1,7 +1,7 @@
 import { createHash, X509Certificate } from 'node:crypto'
 import { Agent, fetch as fetchWith } from 'undici'
 import { expect, it, onTestFinished, vi } from 'vitest'
-import { forward, MAX_PAYLOAD_BYTES, TIMEOUT_MS } from '../../../infra/local/api-gateway.ts'
+import { inTime, MAX_PAYLOAD_BYTES, TIMEOUT_MS } from '../../../infra/local/api-gateway.ts'
 import { open } from './support.ts'
 
 const json = { 'content-type': 'application/json' }
@@ -43,13 +43,12 @@ it.each([
 it('answers 504 after 29 s', async () => {
   vi.useFakeTimers()
   onTestFinished(() => void vi.useRealTimers())
-  const incoming = { url: '/', headers: { host: 'localhost' }, socket: {}, iterator: () => [] }
-  const outgoing = { writeHead: vi.fn(), end: vi.fn() }
-  forward(() => new Promise(() => {}), incoming, outgoing)
+  const answered = vi.fn()
+  inTime(new Promise(() => {})).then(answered)
   await vi.advanceTimersByTimeAsync(TIMEOUT_MS - 1)
-  expect(outgoing.end).not.toHaveBeenCalled()
+  expect(answered).not.toHaveBeenCalled()
   await vi.advanceTimersByTimeAsync(1)
-  expect(outgoing.writeHead).toHaveBeenCalledWith(504, expect.anything())
+  expect(answered.mock.calls[0][0].status).toBe(504)
 })
 
 it('refuses long headers, and hides the cause of a failure', async () => {

@@ -60,6 +60,16 @@ it('neither shows a write nor answers one that depends on it until it is flushed
   expect([await table.get(key('a')), answers]).toMatchObject([key('a'), [true, false]])
 })
 
+it('flushes a write though reads never pause, and the next read sees it', async () => {
+  const { table } = await opened()
+  await table.put(key('other'))
+
+  const write = table.put(key('a'))
+  while (!(await table.get(key('a')))) await table.all('p').then(() => new Promise(setImmediate))
+
+  expect(await table.all('p')).toContainEqual(await write)
+})
+
 it('refuses clearly when its disk is full, and keeps exactly what it acknowledged', async () => {
   const { path, table, database, close } = await opened()
   const { shrink } = await database.prepare({ shrink: 'PRAGMA max_page_count = 100' })

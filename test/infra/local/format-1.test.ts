@@ -59,7 +59,7 @@ async function oldContent(dataDir) {
 async function newContent(dataDir) {
   const { database, close } = await openDataFolder(dataDir)
   const store = await SqliteStore.open(database)
-  const keys = database.read('SELECT pk, sk FROM items', []).map(([pk, sk]) => ({ pk, sk }))
+  const keys = database.readJson("SELECT json_group_array(json_object('pk', pk, 'sk', sk)) FROM items", [])
   const items = byKey((await store.get(keys)).map(toAttributes))
   const records = { ports: (await Records.open(database, 'service')).get('ports') }
   for (const kind of KINDS) {

@@ -1,0 +1,31 @@
+import { createPublicKey, verify } from 'node:crypto'
+import { decodeProtectedHeader } from 'jose/decode/protected_header'
+import { LRUCache } from 'lru-cache'
+
+/** Parsed keys, by their own bytes; which key a minion has is still read on each request. Each takes about 3 KB. */
+const parsedKeys = new LRUCache({
+  max: 12_000,
+  memoMethod: (der: string) => createPublicKey({ key: Buffer.from(der, 'base64'), format: 'der', type: 'spki' }),
+})
+
+const SIGNED_JWT = /^([\w-]+\.[\w-]+)\.([\w-]{86})$/
+
+/**
+ * Tells whether a JWT was signed by ES256 with this P-256 key, given as Base64 DER. `jose` would check it through Web
+ * Crypto, which takes four times the processor.
+ */
+export function isSignedBy(publicKey: string, jwt: string): boolean {
+  const [, signed, signature] = SIGNED_JWT.exec(jwt) ?? []
+  if (!signed || !signature) return false
+  const key = { key: parsedKeys.memo(publicKey), dsaEncoding: 'ieee-p1363' as const }
+  return verify('sha256', Buffer.from(signed), key, Buffer.from(signature, 'base64url')) && namesEs256(jwt)
+}
+
+function namesEs256(jwt: string): boolean {
+  try {
+    const { alg, crit } = decodeProtectedHeader(jwt)
+    return alg === 'ES256' && crit === undefined
+  } catch {
+    return false
+  }
+}
