@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest'
-import { fleetReader } from '../../../shared/inventory/fleet-data.ts'
 import { randomId } from '../../../shared/hash.ts'
+import { fleetReader } from '../../../shared/inventory/fleet-data.ts'
 import { parseTarget } from '../../../shared/targeting/parse.ts'
 
 /** A tenant whose table makes up each minion's grains from its record, and counts how many it has read. */
