@@ -98,7 +98,7 @@ export async function createBroker(options: {
     sockets.add(socket.setNoDelay().once('close', () => sockets.delete(socket)))
   })
   server.on('secureConnection', (socket) => {
-    const raw = socket.getPeerX509Certificate()?.raw
+    const { raw } = socket.getPeerCertificate()
     if (!raw || closed) return void socket.destroy()
     const session: Session = { certificateId: sha256(raw), bytesRead: 0 }
     const client = aedes.handle(socket)
