@@ -1,7 +1,7 @@
 /**
  * What alerts cost and how soon they come, on the embedded service.
  *
- *   npm run bench:alerts -- [sweep|match|large|stale] [--minions N] [--packages N] [--advisories N]
+ *   npm run bench:alerts -- [sweep|match|large|npm|stale] [--minions N] [--packages N] [--advisories N] [--npm N]
  */
 import { execFileSync } from 'node:child_process'
 import { once } from 'node:events'
@@ -19,8 +19,9 @@ import { Webhook } from 'standardwebhooks'
 import { createClient } from '../functions/api/client.ts'
 import { sweep } from '../functions/sweeper/sweep.ts'
 import { startEmbedded } from '../infra/local/stack.ts'
+import { assessApplications } from '../shared/advisories/applications/assess.ts'
 import { assess } from '../shared/advisories/assess.ts'
-import { type Feed, feedKey, listFeeds } from '../shared/advisories/feed.ts'
+import { type Feed, type FeedName, feedKey, listFeeds } from '../shared/advisories/feed.ts'
 import { advanceFeed } from '../shared/advisories/import/task.ts'
 import { reportPackages } from '../shared/advisories/packages.ts'
 import { unresolvedAlerts } from '../shared/alerts/list.ts'
@@ -39,7 +40,7 @@ import { installMinion } from '../test/support/salt.ts'
 const option = (value: string) => ({ type: 'string', default: value }) as const
 const { values, positionals } = parseArgs({
   allowPositionals: true,
-  options: { minions: option('1000'), packages: option('800'), advisories: option('50000'), dir: option('') },
+  options: { minions: option('1000'), packages: option('800'), advisories: option('50000'), npm: option('230000'), dir: option('') },
 })
 const dir = values.dir || mkdtempSync(join(tmpdir(), 'mother-bench-'))
 const feed = join(dir, 'all.zip')
@@ -177,11 +178,38 @@ function writeLarge() {
   zip.end()
 }
 
+/** As npm's is: one record in 50 is a flaw, and the rest are malware. Python writes it, as it needs ZIP64. */
+function writeNpm() {
+  const script = `
+import json, os, sys, zipfile
+with zipfile.ZipFile(sys.argv[1], "w", zipfile.ZIP_DEFLATED) as export:
+    for n in range(int(sys.argv[2])):
+        id, name, end = f"MAL-2099-{n}", "invented-" + os.urandom(8).hex(), []
+        if n % 50 == 0:
+            id, name, end = f"GHSA-{n}", f"package{n // 50 % 3000}", [{"fixed": f"1.{n % 7}.0"}]
+        ranges = [{"type": "SEMVER", "events": [{"introduced": "0"}, *end]}]
+        affected = [{"package": {"ecosystem": "npm", "name": name}, "ranges": ranges}]
+        export.writestr(f"{id}.json", json.dumps({"id": id, "details": os.urandom(600).hex(), "affected": affected}))`
+  execFileSync('python3', ['-c', script, feed, values.npm])
+}
+
+async function matchNpm() {
+  const { deps, stop } = await start('large', { advisories: feed })
+  const packages = range(values.packages).map((n) => ({ name: `package${n}`, version: '1.5.0' }))
+  for (const cache of ['cold', 'warm']) {
+    const began = performance.now()
+    const found = [{ path: '/srv/app', ecosystem: 'npm' as const, packages }]
+    const { matches } = await assessApplications(deps, { found, problems: [] }, [])
+    console.log(`${cache}: ${matches.length} matches in ${Math.round(performance.now() - began)} ms, ${peak()}`)
+  }
+  await stop()
+}
+
 /** Takes the steps by hand, on a clock that keeps the service's own worker away. */
-async function importLarge() {
+async function importLarge(name: FeedName) {
   const stack = await start('large', { advisories: feed })
   const deps = { ...stack.deps, now: () => Date.now() + DAY }
-  let state = await deps.table.put<Feed>({ ...feedKey('Ubuntu'), distribution: 'Ubuntu' })
+  let state = await deps.table.put<Feed>({ ...feedKey(name), distribution: name })
   const steps: number[] = []
   while (!state.index && !state.error) {
     const began = performance.now()
@@ -244,16 +272,20 @@ const STEPS: Record<string, () => unknown> = {
   match: () => apart('prepare', 'turn-on', 'match-all'),
   large: () => apart('write-large', 'import-large'),
   'write-large': writeLarge,
-  'import-large': importLarge,
+  'import-large': () => importLarge('Ubuntu'),
+  npm: () => apart('write-npm', 'import-npm', 'match-npm'),
+  'write-npm': writeNpm,
+  'import-npm': () => importLarge('npm'),
+  'match-npm': matchNpm,
   stale,
   prepare,
   'turn-on': turnOn,
   'match-all': matchAll,
 }
 try {
-  for (const name of positionals.length ? positionals : ['sweep', 'match', 'large', 'stale']) {
+  for (const name of positionals.length ? positionals : ['sweep', 'match', 'large', 'npm', 'stale']) {
     const step = STEPS[name]
-    if (!step) throw new Error(`there is no benchmark ${name}; give sweep, match, large or stale`)
+    if (!step) throw new Error(`there is no benchmark ${name}; give sweep, match, large, npm or stale`)
     await step()
   }
 } finally {

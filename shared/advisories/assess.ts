@@ -13,6 +13,8 @@ import type { AssessmentView, Package, RuleView } from './schemas.ts'
 export interface Assessment extends Verdict {
   os: Os
   rebootRequired: boolean
+  /** Those that it has applications of. */
+  ecosystems?: string[]
   /** `unknownBecause` is of the system's packages. */
   applicationsUnknownBecause?: string | undefined
 }
@@ -47,6 +49,7 @@ export async function assess(
     matches: [...system.matches, ...applications.matches],
     unknownBecause: system.unknownBecause,
     applicationsUnknownBecause: applications.unknownBecause,
+    ecosystems: [...new Set(report.applications?.found.map(({ ecosystem }) => ecosystem))],
     waiting: system.waiting || applications.waiting,
   }
 }

@@ -174,6 +174,7 @@ async function judgeSoftware(deps: Deps, tenant: string, facts: Facts): Promise<
         os: assessment.os,
         rebootRequired: assessment.rebootRequired,
         digest: fingerprintOf(digest),
+        ecosystems: assessment.ecosystems,
       }
     } catch (error) {
       // Trouble with the index must not hold up the other kinds.

@@ -9,21 +9,24 @@ export interface Review extends Item {
   categories: string[]
   /** Set to match every minion's packages again. Only those whose digest then differs are written. */
   packages: boolean
+  /** Without `packages`, only the minions with applications of these are matched again. */
+  registries?: string[]
   after?: string | undefined
 }
 
 /**
- * Asks for a review after a change to this category or, with none, to advisories or rules. A review that is under way
- * starts over.
+ * Asks for a review after a change to a category or a registry's feed or, with neither, to advisories or rules.
+ * A review that is under way starts over.
  */
-export function newReview(deps: Deps, tenant: string, category?: string): Update<Review> {
+export function newReview(deps: Deps, tenant: string, { category, registry }: { category?: string; registry?: string | undefined } = {}): Update<Review> {
   const key = itemKey(tenant, 'reviews', 'review')
   return {
     update: key,
     change: (before) => ({
       ...key,
       categories: [...new Set([...(before?.categories ?? []), ...(category ? [category] : [])])],
-      packages: before?.packages || !category,
+      packages: before?.packages || !(category || registry),
+      registries: [...new Set([...(before?.registries ?? []), ...(registry ? [registry] : [])])],
       due: { task: 'review', at: deps.now() },
     }),
   }

@@ -20,12 +20,16 @@ export const reviewTask: Task<Review> = async (deps, review) => {
     listCategories(deps, tenant),
   ])
 
+  const { registries = [] } = review
+  const rematch = review.packages || registries.length > 0
+
   async function isOutdated(minion: Minion): Promise<boolean> {
     if (review.categories.includes(minion.category ?? '')) return true
-    if (!review.packages) return false
+    if (!rematch) return false
     const { assessed, reassess, due } = (await deps.table.get(watchKey(tenant, minion.id))) ?? {}
     // An evaluation that is under way may have read the old advisories.
     if (!assessed || reassess || (due?.at ?? 0) <= deps.now()) return true
+    if (!review.packages && !registries.some((each) => assessed.ecosystems?.includes(each))) return false
     const category = categories.find(({ name }) => name === minion.category) ?? UNCATEGORISED
     const assessment = await assess(deps, tenant, minion.id, { os: assessed.os, rules })
     return fingerprintOf(digestOf(assessment, category)) !== assessed.digest
@@ -35,7 +39,7 @@ export const reviewTask: Task<Review> = async (deps, review) => {
     page.items.filter(({ status }) => status === 'accepted'),
     async (minion) => {
       if (!(await isOutdated(minion))) return
-      const { update, change } = newLook(deps, tenant, minion.id, review.packages ? { reassess: true } : {})
+      const { update, change } = newLook(deps, tenant, minion.id, rematch ? { reassess: true } : {})
       await queueTask(deps, await deps.table.mutate(update, change))
     },
     8,

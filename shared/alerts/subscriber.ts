@@ -35,6 +35,7 @@ export const alertSubscriber: Subscriber = async (deps, occurrence) => {
     case 'trouble.ended':
       return [afterReport(deps, occurrence)]
     case 'advisories.changed':
+      return [newReview(deps, tenant, { registry: occurrence.registry })]
     case 'alert-rule.set':
     case 'alert-rule.delete':
       return [newReview(deps, tenant)]
@@ -43,7 +44,7 @@ export const alertSubscriber: Subscriber = async (deps, occurrence) => {
       const { subject, detail } = occurrence
       const retuned = detail.was && Object.keys(detail).some((field) => field in ALERT_FIELDS)
       return [
-        ...(retuned ? [newReview(deps, tenant, subject)] : []),
+        ...(retuned ? [newReview(deps, tenant, { category: subject })] : []),
         ...(detail.autoFix ? [autoFixRound(deps, tenant, subject, { endsRest: true })] : []),
       ]
     }

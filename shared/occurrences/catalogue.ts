@@ -128,8 +128,8 @@ interface Actions {
 
 /** What happens by itself, or too often to audit. */
 interface Facts {
-  /** An import of advisories has ended. */
-  'advisories.changed': object
+  /** An import of advisories has ended. A registry's bears only on the minions with applications of it. */
+  'advisories.changed': { registry?: string | undefined }
   'alert.changed': {
     alert: AlertView
     change: 'opened' | 'updated' | 'reminder' | 'resolved'

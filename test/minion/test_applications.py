@@ -157,3 +157,14 @@ def test_a_scan_that_has_not_ended_for_a_day_proves_nothing(tmp_path):
     settings.state.mkdir(parents=True)
     last_scan.path(settings).write_text('{"format": 1, "at": 1, "applications": {"found": [], "problems": []}}')
     assert "does not finish" in last_scan.read(settings)["problems"][0]
+
+
+def test_a_broken_pillar_hides_no_site(machine, tmp_path):
+    machine({"opt/shop/package-lock.json": lock()})
+    settings = Settings(root=tmp_path)
+    settings.state.mkdir(parents=True)
+    last_scan.renew(settings, settings_of({}), has_pillar=False)
+    assert "has no pillar" in last_scan.read(settings)["problems"][0]
+    last_scan.renew(settings, settings_of({"pillar": {"mother_application_folders": [f"{tmp_path}/opt"]}}), True)
+    last_scan.renew(settings, settings_of({}), has_pillar=False)
+    assert [each["path"] for each in last_scan.read(settings)["found"]] == [f"{tmp_path}/opt/shop"]

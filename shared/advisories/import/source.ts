@@ -25,7 +25,8 @@ export interface Source {
   close(): Promise<void>
 }
 
-const MAX_ENTRIES = 250_000
+/** npm's export has about 230,000, and grows in bursts. */
+const MAX_ENTRIES = 600_000
 const MAX_ENTRY = 32 * MB
 
 const isRecordFile = (name: string): boolean => /\.json$/i.test(name) && !/(^|\/)\.[^/.]/.test(name)

@@ -81,10 +81,11 @@ async function update(deps: Deps, feed: Feed, budget: Budget): Promise<Next> {
 }
 
 async function tell(deps: Deps, { untold: after, distribution: name }: Feed): Promise<Next> {
+  const registry = isRegistry(name) ? name : undefined
   const { items, next } = await listTenants(deps, { after, limit: 200 })
   await inParallel(
-    items.filter(({ ecosystems }) => !isRegistry(name) || ecosystems?.includes(name)),
-    async ({ id, status }) => status === 'active' && record(deps, { type: 'advisories.changed', tenant: { id } }),
+    items.filter(({ ecosystems }) => !registry || ecosystems?.includes(registry)),
+    async ({ id, status }) => status === 'active' && record(deps, { type: 'advisories.changed', tenant: { id }, registry }),
   )
   return { untold: next, error: undefined, wait: next ? 0 : sweeps(deps, SWEEPS.file) }
 }

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto'
 import { renameSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { afterAll, beforeAll, expect, it } from 'vitest'
+import { afterAll, beforeAll, expect, it, onTestFinished, vi } from 'vitest'
 import { outdatedCore } from '../../../shared/advisories/applications/wordpress.ts'
 import { affected, DEBIAN, debianRecord, pkg, record, zipOf } from '../../support/advisories.ts'
 import { alertsOf, setCategory, soon } from '../../support/alerts.ts'
@@ -64,6 +64,27 @@ it('alerts with the path and the remedy, on a system that has no feed, and when 
 
   publish([...KNOWN, record('GHSA-rack', affected('RubyGems', 'rack', '2.0.10'))])
   await alerted(tenant, [{ id, detail: { advisories: 2, applications: [{ packages: 2 }] } }])
+})
+
+it("reads nothing of a minion without applications when a registry's feed changes", async () => {
+  const [tenant, other] = [await mother.tenant(), await mother.tenant()]
+  const old = { packages: [pkg('quill', '1.0-1')] }
+  await enrol(tenant, 'plain', { found: [] }, old)
+  await enrol(other, 'elsewhere', { found: [] }, old)
+  await alerted(other, [{ minion: 'elsewhere' }])
+  await alerted(tenant, [{ minion: 'plain' }])
+  await enrol(tenant, 'node', { found: [site('npm', { nib: '1.0.0' })] })
+  await soon(mother, async () => expect(await check(tenant, 'node')).toMatchObject({ status: 'clear' }))
+  await mother.advance(10_000)
+
+  const reads = vi.spyOn(mother.deps.table, 'getMany')
+  onTestFinished(() => reads.mockRestore())
+  publish([...KNOWN, record('GHSA-nib', affected('npm', 'nib', '2.0.0'))])
+  await soon(mother, async () => expect(await alertsOf(tenant, { kind: 'minion.vulnerable' })).toHaveLength(2))
+  const lists = reads.mock.calls.flatMap(([keys]) => keys).filter(({ pk }) => pk.includes('packages'))
+  expect(lists.map(({ sk }) => sk).filter((id) => ['plain', 'elsewhere', 'node'].includes(id))).toSatisfy(
+    (ids) => ids.length > 0 && ids.every((id) => id === 'node'),
+  )
 })
 
 it('counts one flaw once, and malware even where unfixed advisories do not count', async () => {

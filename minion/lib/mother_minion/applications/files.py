@@ -69,6 +69,8 @@ class Files:
                     (listing.folders if entry.is_dir(follow_symlinks=False) else listing.files).append(entry.name)
         listing.whole = len(entries) <= most
         self._entries += len(entries)
+        # Each folder that waits its turn is held in memory by its whole path.
+        self._bytes += sum(len(path) + len(name) for name in (*listing.folders, *listing.links))
         return listing
 
     def read(self, path: str, head: int | None = None) -> bytes:

@@ -30,19 +30,21 @@ class Folders:
 def settings_of(opts: Opts) -> dict[str, Any]:
     """What the configuration and pillar say. It touches no disk, so the runner may ask often."""
     pillar = opts.get("pillar") or {}
-    return {
-        "library": sorted(_library_paths(pillar)),
-        **{name: [source[name] for source in (opts, pillar) if source.get(name)] for name in (MORE, SKIP)},
-    }
+
+    def given(option: str) -> list[str]:
+        values = [source[option] for source in (opts, pillar) if source.get(option)]
+        listed = [each for value in values for each in (value if isinstance(value, list) else [value])]
+        return [each if isinstance(each, str) else "" for each in listed]
+
+    return {"library": sorted(_library_paths(pillar)), MORE: given(MORE), SKIP: given(SKIP)}
 
 
 def folders_of(root: Path, settings: dict[str, Any]) -> Folders:
     problems: list[str] = []
 
     def named(option: str) -> list[str]:
-        given = [each for value in settings[option] for each in (value if isinstance(value, list) else [value])]
-        patterns = [each for each in given if isinstance(each, str) and each.startswith("/") and "\0" not in each]
-        if len(patterns) < len(given):
+        patterns = [each for each in settings[option] if each.startswith("/") and "\0" not in each]
+        if len(patterns) < len(settings[option]):
             problems.append(f"{option} has something that is no absolute path; make it a list such as [/opt/shop]")
         return [os.path.normpath(path) for pattern in patterns for path in sorted(glob.glob(pattern))]
 

@@ -6,6 +6,7 @@ import re
 
 _DEVELOPMENT = {"development", "test"}
 _MAX_STATEMENT = 2000
+_MAX_TEXT = 200_000
 
 #: Strings are matched too, because a `#` or `;` inside one is only text.
 _STRING_OR_SIGN = re.compile(r"""("[^"]*"|'[^']*')|#.*|(;)""")
@@ -19,6 +20,8 @@ _LITERAL = re.compile(r""":(\w+)|"(\w+)"|'(\w+)'""")
 
 def development_gems(text: str) -> set[str]:
     """The gems that are in no groups but `development` and `test`. None are, if the file cannot be followed."""
+    if len(text) > _MAX_TEXT:
+        return set()
     blocks: list[set[str]] = []
     development: set[str] = set()
     deployed: set[str] = set()

@@ -22,17 +22,26 @@ def path(settings: Settings) -> Path:
     return settings.state / "applications.json"
 
 
-def renew(settings: Settings, named: dict[str, Any]) -> None:
+def in_fork(settings: Settings, named: dict[str, Any], has_pillar: bool) -> None:
     """Takes over the process, which must be a fork of its own."""
     os.nice(10)
     # A network mount that does not answer never returns to the scan's own check of the time.
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     signal.alarm(int(Limits.seconds) + 30)
-    found = scan(folders_of(settings.root, named))
+    renew(settings, named, has_pillar)
+
+
+def renew(settings: Settings, named: dict[str, Any], has_pillar: bool) -> None:
     last = disk.read_json(path(settings)) or {}
+    # A broken pillar must not make the sites that it named vanish, and their alerts with them.
+    known = named if has_pillar else last.get("named")
+    folders = folders_of(settings.root, known or named)
+    if not known:
+        folders.problems.append("the minion has no pillar, which may name more folders to scan")
+    new = {"format": 1, "named": known, "applications": scan(folders)}
     # Each write has the packages listed again.
-    if last.get("applications") != found or not 0 <= time.time() - last.get("at", 0) < _HOLDS / 2:
-        disk.write_json(path(settings), {"format": 1, "at": time.time(), "applications": found}, durable=False)
+    if {**new, "at": last.get("at")} != last or not 0 <= time.time() - last.get("at", 0) < _HOLDS / 2:
+        disk.write_json(path(settings), {**new, "at": time.time()}, durable=False)
 
 
 def read(settings: Settings) -> Json:

@@ -10,7 +10,7 @@ from .found import Dependencies, Dependency, Unreadable, dependency, is_name, te
 
 #: WordPress looks no further into a file for its headers.
 _HEAD = 8192
-_CORE_VERSION = re.compile(r"""^[ \t]{0,20}\$wp_version *= *["']([^"'\n]{1,64})["']""", re.MULTILINE)
+_CORE_VERSION = re.compile(r"""(?:^|\r)[ \t]{0,20}\$wp_version *= *["']([^"'\n]{1,64})["']""", re.MULTILINE)
 
 
 def read_core(files: Files, folder: str) -> Dependencies:

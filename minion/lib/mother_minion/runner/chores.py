@@ -164,10 +164,14 @@ class Chores:
         history.record(self._settings, Call(fun, [], {}), about, failure(message))
 
     def _scan_cause(self) -> Any:
-        return self._periods(3600), last_turn(self._settings), folders.settings_of(self._warm.minion.opts)
+        return self._periods(3600), last_turn(self._settings), self._named_folders()
+
+    def _named_folders(self) -> tuple[dict[str, Any], bool]:
+        has_pillar = self._warm.held["version"] is not None and not self._warm.held["error"]
+        return folders.settings_of(self._warm.minion.opts), has_pillar
 
     def _scan_applications(self) -> None:
-        last_scan.renew(self._settings, folders.settings_of(self._warm.minion.opts))
+        last_scan.in_fork(self._settings, *self._named_folders())
 
     def _packages_cause(self) -> Any:
         """The first report waits for the first scan, so that a start costs one request."""
