@@ -79,7 +79,9 @@ async function coverageOf(deps: Deps, os: Os, builds: Build[]): Promise<Coverage
 }
 
 export function assessmentView({ os, matches, ...assessment }: Assessment): AssessmentView {
-  const unknownBecause = [assessment.unknownBecause, assessment.applicationsUnknownBecause].filter(Boolean).join('; ')
+  // That the feed is off is a reason of both.
+  const { unknownBecause: ofSystem = '', applicationsUnknownBecause: ofApplications = '' } = assessment
+  const unknownBecause = [ofApplications.includes(ofSystem) ? '' : ofSystem, ofApplications].filter(Boolean).join('; ')
   return {
     status: matches.length ? 'vulnerable' : unknownBecause ? 'unknown' : 'clear',
     unknownBecause: unknownBecause || null,

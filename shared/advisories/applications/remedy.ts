@@ -42,7 +42,10 @@ function remedyOf(ecosystem: Ecosystem, matches: Match[]): string {
   }
   const fixable = namesOf(({ fixed }) => fixed)
   if (fixable.length === 0) return `No fix is published for ${listed(namesOf(() => true))}; look for a replacement.`
-  if (ecosystem === 'WordPress') return `Update ${listed(fixable)} in WordPress's dashboard, under Updates.`
+  if (ecosystem === 'WordPress') {
+    const names = fixable.map((name) => (name === 'wordpress' ? 'WordPress itself' : name))
+    return `In the site's dashboard, open Updates and update ${listed(names)}.`
+  }
   const rest = fixable.length > NAMED ? `, do the same for ${fixable.length - NAMED} more` : ''
   const command = `${COMMANDS[ecosystem]} ${fixable.slice(0, NAMED).join(' ')}`
   return `In its project, allow the fixed versions, run \`${command}\`${rest}, and deploy it again.`
