@@ -40,7 +40,13 @@ import { installMinion } from '../test/support/salt.ts'
 const option = (value: string) => ({ type: 'string', default: value }) as const
 const { values, positionals } = parseArgs({
   allowPositionals: true,
-  options: { minions: option('1000'), packages: option('800'), advisories: option('50000'), npm: option('230000'), dir: option('') },
+  options: {
+    minions: option('1000'),
+    packages: option('800'),
+    advisories: option('50000'),
+    npm: option('230000'),
+    dir: option(''),
+  },
 })
 const dir = values.dir || mkdtempSync(join(tmpdir(), 'mother-bench-'))
 const feed = join(dir, 'all.zip')

@@ -18,7 +18,11 @@ export interface Review extends Item {
  * Asks for a review after a change to a category or a registry's feed or, with neither, to advisories or rules.
  * A review that is under way starts over.
  */
-export function newReview(deps: Deps, tenant: string, { category, registry }: { category?: string; registry?: string | undefined } = {}): Update<Review> {
+export function newReview(
+  deps: Deps,
+  tenant: string,
+  { category, registry }: { category?: string; registry?: string | undefined } = {},
+): Update<Review> {
   const key = itemKey(tenant, 'reviews', 'review')
   return {
     update: key,

@@ -52,7 +52,9 @@ export interface Watch extends Item {
   /** The time of a contact that ended a silence, which the minion's `Seen` may not show yet. */
   contactAt?: number | undefined
   /** Keeps what the grains and packages showed, so that a check for silence need not read them. */
-  assessed?: { at: number; of: string; os: Os; rebootRequired: boolean; digest: string; ecosystems?: string[] | undefined } | undefined
+  assessed?:
+    | { at: number; of: string; os: Os; rebootRequired: boolean; digest: string; ecosystems?: string[] | undefined }
+    | undefined
   reassess?: boolean | undefined
   /** For a schedule or a reactor: what it last reported of each kind, and the category whose keys may see that. */
   reported?: Partial<Record<Kind, Trouble | { resolution: string }>>

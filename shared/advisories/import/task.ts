@@ -85,7 +85,8 @@ async function tell(deps: Deps, { untold: after, distribution: name }: Feed): Pr
   const { items, next } = await listTenants(deps, { after, limit: 200 })
   await inParallel(
     items.filter(({ ecosystems }) => !registry || ecosystems?.includes(registry)),
-    async ({ id, status }) => status === 'active' && record(deps, { type: 'advisories.changed', tenant: { id }, registry }),
+    async ({ id, status }) =>
+      status === 'active' && record(deps, { type: 'advisories.changed', tenant: { id }, registry }),
   )
   return { untold: next, error: undefined, wait: next ? 0 : sweeps(deps, SWEEPS.file) }
 }
