@@ -25,8 +25,8 @@ export interface Source {
   close(): Promise<void>
 }
 
-/** npm's export has about 230,000, and grows in bursts. */
-const MAX_ENTRIES = 600_000
+/** npm's export has about 230,000, and grows in bursts. This many still fit in the worker's memory. */
+const MAX_ENTRIES = 500_000
 const MAX_ENTRY = 32 * MB
 
 const isRecordFile = (name: string): boolean => /\.json$/i.test(name) && !/(^|\/)\.[^/.]/.test(name)
