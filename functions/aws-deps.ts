@@ -10,7 +10,7 @@ import { subscribers } from '../shared/workflows/subscribers.ts'
 import { optional, required } from './aws-env.ts'
 import { log } from './aws-telemetry.ts'
 
-type Ports = Pick<Deps, 'blobs' | 'queue' | 'broker' | 'identities' | 'renderer' | 'operatorKey' | 'lambda'>
+type Ports = Pick<Deps, 'blobs' | 'queue' | 'broker' | 'identities' | 'renderer' | 'operatorKey' | 'lambda' | 'mail'>
 
 /** A function brings only the ports that its role allows, which also keeps the others' SDK out of its bundle. */
 export function awsDeps(ports: Partial<Ports> & Pick<Ports, 'queue'>): Deps {
@@ -37,6 +37,7 @@ export function awsDeps(ports: Partial<Ports> & Pick<Ports, 'queue'>): Deps {
     identities: absent('identities'),
     renderer: absent('renderer'),
     operatorKey: refuse('operatorKey'),
+    mail: optional('MOTHER_MAIL_FROM') ? absent('mail') : undefined,
     ...ports,
     subscribers,
     http: networkHttp(settings),

@@ -16,6 +16,8 @@ export type Variable =
   | 'MOTHER_SWEEP_SECONDS'
   | 'MOTHER_ADVISORIES'
   | 'MOTHER_WORKERS'
+  | 'MOTHER_MAIL_FROM'
+  | 'MOTHER_MAIL_SET'
 
 export function optional(name: Variable): string | undefined {
   return process.env[name] || undefined

@@ -16,7 +16,7 @@ const LAYERS = {
   fleet: ['nodegroups', 'minions', 'inventory'],
   content: ['releases', 'pillar'],
   work: ['jobs', 'orchestration', 'gateways', 'schedules', 'copies', 'ships'],
-  watching: ['advisories', 'alerts', 'webhooks', 'doctor'],
+  watching: ['advisories', 'alerts', 'webhooks', 'alert-mail', 'doctor'],
   workflows: ['workflows'],
 }
 const ORDER = Object.values(LAYERS).flat()

@@ -14,6 +14,10 @@ import type { Token } from './access/tokens.ts'
 import type { Feed } from './advisories/feed.ts'
 import type { StoredPackages } from './advisories/packages.ts'
 import type { StoredRule } from './advisories/rules.ts'
+import type { News, Recipient } from './alert-mail/recipient.ts'
+import type { MailRound } from './alert-mail/round.ts'
+import type { MailRounds } from './alert-mail/start-rounds.ts'
+import type { MailNotice } from './alert-mail/subscriber.ts'
 import type { AutoFix } from './alerts/auto-fix-request.ts'
 import type { ListedAlert, Unresolved } from './alerts/list.ts'
 import type { Review } from './alerts/review-request.ts'
@@ -131,6 +135,10 @@ export const KINDS = {
   deliveries: kind<Delivery>({ partition: 'deliveries' }),
   senders: kind<Sender>({ partition: 'deliveries', keys: /#sender$/ }),
   waitingDeliveries: kind<QueueEntry>({ partition: 'deliveries', keys: /#line#/ }),
+  recipients: kind<Recipient>({ partition: 'recipients' }),
+  mailNotices: kind<MailNotice>({ partition: 'mail' }),
+  mailNews: kind<News>({ partition: 'mail', keys: /#news#/ }),
+  mailRound: kind<MailRound>({ partition: 'mail', keys: /^round$/ }),
   reactions: kind<Reaction>({ partition: 'reactions' }),
   reactorTroubles: kind<ReactorTrouble>({ partition: 'reactions', keys: /^reactor\./ }),
   pastReactions: kind<PastReaction>({ partition: 'pastReactions' }),
@@ -157,6 +165,7 @@ export const SYSTEM_KINDS = {
   deployment: systemKind<Deployment>({ partition: 'deployment' }),
   uptime: systemKind<Uptime>({ partition: 'deployment', keys: /^pulse$/ }),
   feeds: systemKind<Feed>({ partition: 'advisories' }),
+  mailRounds: systemKind<MailRounds>({ partition: 'mail' }),
   mailRates: systemKind<Item>({ partition: 'mail-rates' }),
   suppressions: systemKind<Suppression>({ partition: 'suppressions' }),
   signUps: systemKind<Item>({ partition: 'sign-ups' }),

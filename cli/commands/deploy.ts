@@ -24,6 +24,7 @@ export function register(program: Command): void {
     .option('--history-days <n>', 'keep jobs this long (default: 30)')
     .option('--log-days <n>', 'keep logs this long (default: 30)')
     .option('--alarm-email <address>', 'send alarms here')
+    .option('--mail-from <address>', 'mail alerts and invitations from this address, which SES has verified')
     .option('--advisories <url>', "an OSV export other than OSV's own, or off")
     .option('--requests-per-second <n>', 'throttle the API at this rate (default: 2000)')
     .option('--lambda-concurrency <n>', "count on this many Lambda instances (default: the account's quota)")

@@ -125,7 +125,7 @@ export function register(program: Command): void {
     .option('--no-category', "leave it to the categories' rules")
     .option('--label <name=value>', 'give it this label; may be repeated', pairs)
     .option('--remove-label <names>', 'take these labels away', list)
-    .option('--contact <text>', 'whom its alerts name')
+    .option('--contact <text>', 'whom its alerts name; an address in it is asked whether it wants them by mail')
     .option('--no-contact', 'remove the contact')
     .option(...IF_VERSION)
     .action(async (id: string, { json, category, label, removeLabel, contact, ifVersion }: SetOptions) => {

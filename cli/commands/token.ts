@@ -32,7 +32,10 @@ export function register(program: Command): void {
   )
     .option('--category <name>', 'put its minions in this category')
     .option('--label <name=value>', 'give its minions this label; may be repeated', pairs)
-    .option('--contact <text>', "whom its minions' alerts name")
+    .option(
+      '--contact <text>',
+      "whom its minions' alerts name; an address in it is asked whether it wants them by mail",
+    )
     .option('--ids <glob>', 'admit only ids that match')
     .option('--uses <n>', 'admit only so many minions', wholeNumber)
     .option('--expires <time>', 'stop admitting after this long (default: 24h)', duration)

@@ -27,6 +27,11 @@ export function register(program: Command): void {
     .option('--tls-cert <file>', 'serve that URL with this PEM chain, and not one from the local CA', filled)
     .option('--tls-key <file>', "the certificate's key", filled)
     .option('--advisories <url|file>', 'the OSV feed of vulnerabilities (default: none)', filled)
+    .option(
+      '--smtp <url>',
+      'mail through smtp://[USER@]HOST[:PORT] or smtps://…; MOTHER_SMTP_PASSWORD has the password',
+    )
+    .option('--mail-from <address>', 'the address that mail comes from')
     .option('--allow-private-webhooks', 'let webhooks reach private and loopback addresses')
     .option('--open-sign-up', 'let anyone who can reach the service create a tenant')
     .option('--login', "log the CLI in to this service's own tenant, as the first start does")

@@ -43,6 +43,16 @@ function serviceChecks(visit: Visit, url: string): Check[] {
         'run `mother deploy --unset lambda-concurrency`; if the API answers 5xx, check its lambda:GetAccountSettings right',
     },
     {
+      name: 'mail',
+      needs: ['api'],
+      async run() {
+        const { on, problems } = await visit.api.call('GET /v1/doctor/mail')
+        if (problems.length) throw new Error(problems.join('. '))
+        return on ? 'the mail service is ready; nothing was sent' : 'none is sent; --mail-from turns it on'
+      },
+      remedy: 'mend that, and see `mother mail list`; if the API answers 5xx, check its rights to SES',
+    },
+    {
       name: 'installer',
       needs: ['api'],
       async run() {

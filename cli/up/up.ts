@@ -10,11 +10,12 @@ import { downloadLine, loginLine } from '../pinned-ca.ts'
 import { note } from '../print.ts'
 import { type AddressOptions, rememberAddress, requireAddress } from './address.ts'
 import type { Demo } from './demo.ts'
+import { type MailOptions, mailOf } from './mail.ts'
 import { keepProfile } from './profile.ts'
 import { ensureTenant } from './tenant.ts'
 import { staysElsewhere, welcome } from './welcome.ts'
 
-export interface UpOptions extends JsonOption, AddressOptions {
+export interface UpOptions extends JsonOption, AddressOptions, MailOptions {
   data: string
   port?: number
   demo: number
@@ -33,6 +34,7 @@ export async function up(options: UpOptions): Promise<void> {
     allowPrivateWebhooks: options.allowPrivateWebhooks ?? false,
     openSignUp: options.openSignUp ?? false,
   }
+  const mail = await mailOf(options)
   const address = await requireAddress(options.data, options)
   const { publicUrl } = address
   if (publicUrl && options.demo > 0) {
@@ -46,6 +48,7 @@ export async function up(options: UpOptions): Promise<void> {
     dataDir: options.data,
     port: options.port ?? 'usual',
     ...address,
+    mail,
     settings: { ...settings, publicUrl },
   })
   let demo: Demo | undefined

@@ -1,6 +1,7 @@
 import { cliDownloadRoutes } from './cli-download.ts'
 import { consoleRoutes } from './console.ts'
 import { libraryRoutes } from './library.ts'
+import { mailPageRoutes } from './mail-pages.ts'
 import { checkRoutes } from './minion/checks.ts'
 import { compileRoutes } from './minion/compiles.ts'
 import { minionCopyRoutes } from './minion/copies.ts'
@@ -26,6 +27,7 @@ import { gatewayRoutes } from './v1/gateways.ts'
 import { jobRoutes } from './v1/jobs.ts'
 import { keyRoutes } from './v1/keys.ts'
 import { loginRoutes } from './v1/logins.ts'
+import { mailRoutes } from './v1/mail.ts'
 import { minionRoutes } from './v1/minions.ts'
 import { nodegroupRoutes } from './v1/nodegroups.ts'
 import { oidcRoutes } from './v1/oidc.ts'
@@ -68,6 +70,8 @@ export const routes = {
   ...packageRoutes,
   ...checkRoutes,
   ...webhookRoutes,
+  ...mailRoutes,
+  ...mailPageRoutes,
   ...alertRoutes,
   ...transferRoutes,
   ...minionFileRoutes,

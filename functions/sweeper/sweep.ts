@@ -1,3 +1,4 @@
+import { keepMailRounds } from '../../shared/alert-mail/start-rounds.ts'
 import { inParallel } from '../../shared/batches.ts'
 import type { Deps } from '../../shared/deps.ts'
 import { DUE_SHARDS } from '../../shared/platform/items.ts'
@@ -10,6 +11,7 @@ const SWEEP_MS = 40 * SECOND
 /** Queues whatever is due. The lease keeps a slow worker's items from being queued again at every sweep. */
 export async function sweep(deps: Deps): Promise<{ queued: number }> {
   await recordSweep(deps)
+  await keepMailRounds(deps)
   const deadline = performance.now() + SWEEP_MS
   const leaseUntil = deps.now() + Math.max(15, 1.5 * deps.settings.sweepSeconds) * SECOND
   let queued = 0

@@ -1,6 +1,8 @@
 import type { SQSBatchResponse, SQSEvent, SQSRecord } from 'aws-lambda'
 import { messageOf } from '../../shared/errors.ts'
+import { suppress } from '../../shared/mail/suppression.ts'
 import { iotIdentities } from '../../shared/platform/aws/identities.ts'
+import { feedbackOf, type SesEvent } from '../../shared/platform/aws/mail-events.ts'
 import { sqsQueue } from '../../shared/platform/aws/queue.ts'
 import type { QueueMessage } from '../../shared/platform/ports.ts'
 import { awsDeps } from '../aws-deps.ts'
@@ -53,10 +55,17 @@ async function handled({ body, messageId, receiptHandle, attributes }: SQSRecord
 }
 
 /** Messages are handled side by side, so that a batch takes as long as its slowest and a slow task delays no job. */
-export const handler = observed(async ({ Records }: SQSEvent): Promise<SQSBatchResponse> => {
+async function handleBatch({ Records }: SQSEvent): Promise<SQSBatchResponse> {
   const outcomes = await Promise.all(Records.map(handled))
   const failed = Records.filter((_, at) => !outcomes[at])
   count('MessagesHandled', Records.length - failed.length)
   count('MessagesRetried', failed.length)
   return { batchItemFailures: failed.map(({ messageId }) => ({ itemIdentifier: messageId })) }
+}
+
+/** The queue brings batches, and EventBridge brings SES's bounces and complaints. */
+export const handler = observed(async (event: SQSEvent | { detail: SesEvent }): Promise<SQSBatchResponse> => {
+  if ('Records' in event) return handleBatch(event)
+  for (const { address, reason } of feedbackOf(event.detail)) await suppress(deps, address, reason)
+  return { batchItemFailures: [] }
 })

@@ -1,4 +1,8 @@
 import { feedTask } from '../../shared/advisories/feed.ts'
+import { mailRoundTask } from '../../shared/alert-mail/round.ts'
+import { mailRoundsTask } from '../../shared/alert-mail/start-rounds.ts'
+import { mailNoticeTask } from '../../shared/alert-mail/subscriber.ts'
+import { recipientTask } from '../../shared/alert-mail/task.ts'
 import { autoFixTask } from '../../shared/alerts/auto-fix.ts'
 import { reviewTask } from '../../shared/alerts/review.ts'
 import { watchTask } from '../../shared/alerts/task.ts'
@@ -29,6 +33,9 @@ export const tasks: Tasks = {
   delivery: deliveryTask,
   feed: feedTask,
   job: jobTask,
+  'mail-notice': mailNoticeTask,
+  'mail-round': mailRoundTask,
+  'mail-rounds': mailRoundsTask,
   minion: minionTask,
   notice: noticeTask,
   orchestration: orchestrationTask,
@@ -37,6 +44,7 @@ export const tasks: Tasks = {
   probe: probeTask,
   reaction: reactionTask,
   'reactor-trouble': reactorTroubleTask,
+  recipient: recipientTask,
   recount: recountTask,
   review: reviewTask,
   'revoked-owner': revokedOwnerTask,

@@ -15,6 +15,7 @@ import { OUTPUTS } from '../../shared/stack/outputs.ts'
 import { Alarms } from './alarms.ts'
 import { ApiGateway } from './api-gateway.ts'
 import { Iot } from './iot.ts'
+import { Mail } from './mail.ts'
 import { grantPermissions } from './permissions.ts'
 import type { MotherProps } from './props.ts'
 import { Queues } from './queues.ts'
@@ -53,6 +54,7 @@ export class Mother extends Construct {
     const queues = new Queues(this, 'Queues', { workerTimeout: WORKER_TIMEOUT, encryptionKey })
     const iot = new Iot(this, 'Iot', { thingPrefix, queue: queues.work, logRetention })
     const gateway = new ApiGateway(this, 'Gateway', { name: thingPrefix, domain, requestsPerSecond, logRetention })
+    const mail = props.mailFrom ? new Mail(this, 'Mail', { from: props.mailFrom, name: thingPrefix }) : undefined
 
     const common = { service: thingPrefix, logRetention }
     const render = new ServiceFunction(this, 'Render', {
@@ -73,6 +75,7 @@ export class Mother extends Construct {
       MOTHER_HISTORY_DAYS: `${historyDays}`,
       MOTHER_SWEEP_SECONDS: `${SWEEP.toSeconds()}`,
       ...(advisories && { MOTHER_ADVISORIES: advisories }),
+      ...(mail && { MOTHER_MAIL_FROM: mail.from, MOTHER_MAIL_SET: mail.configurationSet }),
     }
     const ports = {
       MOTHER_BUCKET: storage.bucket.bucketName,
@@ -107,9 +110,10 @@ export class Mother extends Construct {
       timeout: SWEEP,
       environment: settings,
     })
-    grantPermissions({ storage, queues, iot, thingPrefix, encryptionKey, api, worker, sweeper, render })
+    grantPermissions({ storage, queues, iot, mail, thingPrefix, encryptionKey, api, worker, sweeper, render })
 
     gateway.serve(api.function)
+    mail?.reportTo(worker.function)
     // No batching window: on a quiet queue any window can add 20 s.
     worker.function.addEventSourceMapping('Work', {
       eventSourceArn: queues.work.queueArn,

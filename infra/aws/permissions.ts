@@ -3,8 +3,10 @@ import { PolicyStatement, type Role } from 'aws-cdk-lib/aws-iam'
 import type { IKey } from 'aws-cdk-lib/aws-kms'
 import { TABLE_SCHEMA } from '../../shared/platform/items.ts'
 import { doorbellTopic } from '../../shared/platform/layout.ts'
+import { namedSender } from '../../shared/platform/mail-headers.ts'
 import { except } from './exceptions.ts'
 import type { Iot } from './iot.ts'
+import type { Mail } from './mail.ts'
 import type { Queues } from './queues.ts'
 import type { ServiceFunction } from './service-function.ts'
 import type { Storage } from './storage.ts'
@@ -13,6 +15,7 @@ interface Parts {
   storage: Storage
   queues: Queues
   iot: Iot
+  mail: Mail | undefined
   thingPrefix: string
   encryptionKey: IKey | undefined
   api: ServiceFunction
@@ -30,7 +33,7 @@ function allow(role: Role, service: string, actions: string[], ...resources: str
  * (they include Scan). `render` gets nothing.
  */
 export function grantPermissions(parts: Parts): void {
-  const { storage, queues, iot, thingPrefix, encryptionKey, api, worker, sweeper, render } = parts
+  const { storage, queues, iot, mail, thingPrefix, encryptionKey, api, worker, sweeper, render } = parts
   const { tableArn } = storage.table
   const { bucketArn } = storage.bucket
   const things = `${thingPrefix}_*`
@@ -45,11 +48,12 @@ export function grantPermissions(parts: Parts): void {
     allow(role, 'iot', ['Publish'], `${iot.arn}:topic/${doorbellTopic(things)}`)
     allow(role, 'iot', ['DeleteConnection'], `${iot.arn}:client/${things}`)
     allow(role, 'lambda', ['InvokeFunction'], render.function.functionArn)
+    if (mail) allowSending(role, mail)
   }
   except(
     api.role,
     'IAM5',
-    "The wildcards are this bucket's objects, topics and clients under this stack's prefix, and GetAccountSettings, which takes no resource.",
+    "The wildcards are this bucket's objects, topics and clients under this stack's prefix, SES's identities, and GetAccountSettings and GetAccount, which take no resource.",
   )
   except(
     worker.role,
@@ -59,6 +63,10 @@ export function grantPermissions(parts: Parts): void {
 
   allow(api.role, 'secretsmanager', ['GetSecretValue'], storage.operatorKey.secretArn)
   allow(api.role, 'lambda', ['GetAccountSettings'], '*')
+  if (mail) {
+    allow(api.role, 'ses', ['GetAccount'], '*')
+    allow(api.role, 'ses', ['GetEmailIdentity'], `${mail.arn}:identity/*`)
+  }
 
   const certificates = `${iot.arn}:cert/*`
   allow(worker.role, 'iot', ['CreateCertificateFromCsr'], '*')
@@ -75,6 +83,18 @@ export function grantPermissions(parts: Parts): void {
     allow(role, 'sqs', ['SendMessage'], queues.work.queueArn)
     if (encryptionKey) allowKey(role, encryptionKey)
   }
+}
+
+/** The sender may be verified as a domain, and in the sandbox IAM checks each recipient's identity too. */
+function allowSending(role: Role, { arn, from, configurationSet }: Mail): void {
+  role.addToPolicy(
+    new PolicyStatement({
+      actions: ['ses:SendEmail'],
+      resources: [`${arn}:identity/*`, `${arn}:configuration-set/${configurationSet}`],
+      // Both forms are allowed, so that it does not matter whether SES takes the display name off first.
+      conditions: { StringEquals: { 'ses:FromAddress': [from, namedSender(from)] } },
+    }),
+  )
 }
 
 /** Only through the services that hold Mother's data, never directly. */

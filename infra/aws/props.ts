@@ -42,6 +42,12 @@ export interface MotherProps {
   /** @default - alarms go to a topic with no subscriber */
   readonly alarmEmail?: string | undefined
   /**
+   * Alerts and invitations are mailed from this address, which SES must have verified in the stack's region.
+   *
+   * @default - no mail is sent
+   */
+  readonly mailFrom?: string | undefined
+  /**
    * The URL of an OSV export, or `false` to fetch none.
    *
    * @default - OSV's own

@@ -1,4 +1,5 @@
 import pLimit from 'p-limit'
+import { isRecipientKey } from '../../shared/alert-mail/recipient.ts'
 import { messageOf } from '../../shared/errors.ts'
 import { randomId } from '../../shared/hash.ts'
 import type { Log, Queue, QueueMessage } from '../../shared/platform/ports.ts'
@@ -103,7 +104,8 @@ export class LocalQueue implements Queue {
 
   private inTurn(message: QueueMessage, work: () => Promise<void>): Promise<void> {
     if (message.type === 'fan-out') return this.slices.run(`${message.tenant} ${message.jid}`, work)
-    return message.type === 'task' && isSenderKey(message.key) ? this.senders(work) : this.limit(work)
+    const waitsOnOthers = message.type === 'task' && (isSenderKey(message.key) || isRecipientKey(message.key))
+    return waitsOnOthers ? this.senders(work) : this.limit(work)
   }
 
   private release(): void {

@@ -23,7 +23,7 @@ export function counted(matches: Match[], { minSeverity, ignoreUnfixed }: Catego
   )
 }
 
-function wayOut({ fixed, advisories }: Finding): string {
+export function wayOut({ fixed, advisories }: Finding): string {
   if (advisories.some(({ malicious }) => malicious)) return 'malware'
   return fixed ? `fixed in ${fixed}` : 'no fix yet'
 }

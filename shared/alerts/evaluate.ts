@@ -128,7 +128,7 @@ function judgeSilence({ now, watch, minion, category: { staleAfter }, seen, reac
 }
 
 function judgeHighstate({ now, watch, minion, category, conformity, reachableSince }: Facts): Judged {
-  const { status, jid, goodAt } = conformity ?? {}
+  const { status, goodAt } = conformity ?? {}
   const after = (category.unconfiguredAfter ?? Infinity) * SECOND
   const threshold = Math.max(goodAt ?? 0, minion.enrolledAt, watch.since) + after
   // Results of scheduled runs wait on the minion during an outage, and need a moment to arrive.
@@ -141,21 +141,23 @@ function judgeHighstate({ now, watch, minion, category, conformity, reachableSin
       'minion.unconfigured':
         now < threshold ? { resolution: 'it had a good highstate, or its threshold changed' } : unconfigured,
       'minion.failing':
-        status === 'failing'
-          ? { severity: 'high', summary: 'its last highstate failed', detail: { jid } }
+        conformity?.status === 'failing'
+          ? statesTrouble('high', 'its last highstate failed', conformity)
           : { resolution },
-      'minion.drifted': conformity?.status === 'drifted' ? driftTrouble(conformity) : { resolution },
+      'minion.drifted':
+        conformity?.status === 'drifted'
+          ? statesTrouble('medium', 'a test highstate found changes to make', conformity)
+          : { resolution },
     },
     until: now < at ? at : Infinity,
   }
 }
 
-function driftTrouble({ jid, drift }: Conformity): Trouble {
+function statesTrouble(severity: Trouble['severity'], what: string, { jid, drift }: Conformity): Trouble {
   const named = drift?.states.slice(0, STATES_IN_SUMMARY) ?? []
   const others = (drift?.total ?? 0) - named.length
   const which = drift ? `: ${named.join(', ')}${others ? ` and ${others} more` : ''}` : ''
-  const summary = `a test highstate found changes to make${which}`
-  return { severity: 'medium', summary, detail: { jid, states: drift?.states } }
+  return { severity, summary: `${what}${which}`, detail: { jid, states: drift?.states } }
 }
 
 async function judgeSoftware(deps: Deps, tenant: string, facts: Facts): Promise<Judged & Pick<Watch, 'assessed'>> {

@@ -66,8 +66,10 @@ export function unresolvedAlerts(deps: Deps, tenant: string): Promise<Unresolved
   return deps.table.all(pk, { prefix })
 }
 
+export const idOf = ({ sk }: Unresolved): string => sk.slice('unresolved#'.length)
+
 /** A scope goes by the category that a minion has now, which its alerts may not show yet. */
-async function visible(deps: Deps, caller: Caller, alerts: Alert[]): Promise<Alert[]> {
+export async function visible(deps: Deps, caller: Caller, alerts: Alert[]): Promise<Alert[]> {
   const { tenant, scope } = caller
   if (!scope.categories) return alerts
   const minions = await deps.table.getMany(alerts.map(({ minion }) => minionKey(tenant.id, minion)))
@@ -78,7 +80,7 @@ async function visible(deps: Deps, caller: Caller, alerts: Alert[]): Promise<Ale
   })
 }
 
-async function readAlerts(deps: Deps, tenant: string, ids: string[]): Promise<Alert[]> {
+export async function readAlerts(deps: Deps, tenant: string, ids: string[]): Promise<Alert[]> {
   const found = await deps.table.getMany(ids.map((id) => alertKey(tenant, id)))
   return found.flatMap((item) => item?.alert ?? [])
 }

@@ -38,7 +38,8 @@ async function highstateOf(
   if (!states?.highstate || run.trial) return undefined
   const minion = await deps.table.get(minionKey(tenant, id))
   if (!isKnown(minion) || !isMeantFor(minion, run)) return undefined
-  const drift = states.test && states.changed + states.failed > 0 ? await driftOf(deps, tenant, run) : undefined
+  const named = states.failed + (states.test ? states.changed : 0)
+  const drift = named > 0 ? await driftOf(deps, tenant, run, states.test) : undefined
   return { jid: run.jid, at: run.endedAt ?? deps.now(), succeeded, states, drift }
 }
 
@@ -61,10 +62,10 @@ export async function replaceSilentRun(deps: Deps, tenant: string, id: string, l
 }
 
 /** An alert goes to webhooks, so it has only what any key may read of a state: its function and its id. */
-async function driftOf(deps: Deps, tenant: string, { value }: Run): Promise<Drift | undefined> {
+async function driftOf(deps: Deps, tenant: string, { value }: Run, isTest: boolean): Promise<Drift | undefined> {
   if (!value || value.size > MAX_READ_BYTES) return undefined
   const all = stateResults('state.highstate', await loadReturn(deps, tenant, value)) ?? []
-  const drifted = all.filter(({ result, changed }) => changed || !result)
+  const drifted = all.filter(({ result, changed }) => (isTest && changed) || !result)
   const states = drifted
     .slice(0, MAX_NAMED)
     .map(({ id, function: fun }) => (id === WITHHELD ? fun : `${fun} ${id}`).slice(0, MAX_NAME_LENGTH))

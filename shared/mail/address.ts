@@ -12,5 +12,5 @@ export const Address = z
   .regex(/^[a-z0-9_'+=-]+(\.[a-z0-9_'+=-]+)*@([a-z0-9]([a-z0-9-]*[a-z0-9])?\.)+[a-z][a-z0-9-]*[a-z0-9]$/i, REMEDY)
   .meta({ example: 'ada@example.com' })
 
-/** Stands for an address in keys and links, which may reach a log. */
+/** Stands for an address in the keys that all tenants share, which outlast a tenant. */
 export const addressId = (address: string): string => sha256(address).slice(0, 32)

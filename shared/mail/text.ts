@@ -1,4 +1,5 @@
 const ZERO_WIDTH_SPACE = '\u200b'
+const HAIR_SPACE = '\u200a'
 
 /** Somebody's text as one line of at most `max` characters, with nothing in it that could turn its direction. */
 export function oneLine(text: string, max: number): string {
@@ -13,9 +14,14 @@ export function oneLine(text: string, max: number): string {
  * @example `${inert(caller.key.name)} invites you`
  */
 export function inert(text: string, max = 300): string {
-  return oneLine(text, max).replace(/\S+/g, (word) =>
-    /^(\/[\w.-]+)+[:,]?$/.test(word)
-      ? word
-      : word.replace(/\.(?=\p{L}{2})|@|:(?=\D)|[/\\](?=[/\\])/gu, `$&${ZERO_WIDTH_SPACE}`),
+  return oneLine(text, max).replace(/\S+/g, (word) => (/^(\/[\w.-]+)+[:,]?$/.test(word) ? word : unlinked(word)))
+}
+
+function unlinked(word: string): string {
+  return (
+    word
+      // Whatever follows these is taken for a host, invisible spaces and all.
+      .replace(/(?<=.)@|\bwww\./gi, `$&${HAIR_SPACE}`)
+      .replace(/\.(?=\p{L}{2})|:(?=\D)|[/\\](?=[/\\])/gu, `$&${ZERO_WIDTH_SPACE}`)
   )
 }

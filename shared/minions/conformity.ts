@@ -27,7 +27,7 @@ export interface Conformity extends Item {
   at: number
   /** When a highstate last left it, or found it, as it should be. */
   goodAt?: number | undefined
-  /** If it has drifted, the first of the states that would change or fail, and their number. */
+  /** The first of the states that failed or, in a test, would change or fail; and their number. */
   drift?: Drift | undefined
 }
 
@@ -67,7 +67,7 @@ function conformityAfter(key: Key<Conformity>, before: Conformity | undefined, r
   if (!status || (before && before.at > at)) return undefined
   // A lost run comes again, with another status, if its return arrives after all.
   if (before?.jid === jid && before.status === status) return undefined
-  const drift = status === 'drifted' ? run.drift : undefined
+  const drift = isGood(status) ? undefined : run.drift
   return { ...key, status, jid, at, drift, goodAt: isGood(status) ? at : before?.goodAt }
 }
 

@@ -64,6 +64,9 @@ interface Actions {
   }>
   'key.reject': KeyAction
   'key.rotate': Action<{ fingerprint: string }>
+  'mail.ask': Action
+  'mail.confirm': Action
+  'mail.unsubscribe': Action
   'member.hand-over': Action<{ from: string }>
   'member.invite': MemberSet
   'member.link': Action<{ id: string; mailed: boolean }>

@@ -50,6 +50,8 @@ export const PARTITIONS = {
   webhooks: 1,
   notices: 4,
   deliveries: 4,
+  recipients: 1,
+  mail: 4,
   gateways: 1,
   reactions: 8,
   pastReactions: 4,

@@ -25,6 +25,7 @@ const FIELDS = {
     .refine((days) => LOG_DAYS.includes(days))
     .describe(`one of ${LOG_DAYS.join(', ')}`),
   alarmEmail: z.email().describe('an email address'),
+  mailFrom: z.email().describe('one address, such as mother@example.com'),
   advisories: text(/^(off|https:\/\/[^\s@?#]+)$/).describe('off, or the https URL of an OSV export'),
   requestsPerSecond: whole(1_000_000).describe('a number from 1 to 1000000'),
   lambdaConcurrency: whole(1_000_000).describe('a number from 1 to 1000000'),

@@ -3,6 +3,7 @@ import { MotherError } from '../errors.ts'
 import { service } from '../occurrences/actor.ts'
 import { mutateWith } from '../occurrences/record.ts'
 import { ownerOf } from '../platform/layout.ts'
+import { serviceUrl } from '../platform/service-url.ts'
 import { DAY, iso, SECOND } from '../time.ts'
 import type { Attempt, Delivery } from './delivery.ts'
 import { slackMessage } from './slack.ts'
@@ -57,7 +58,7 @@ function pauseOf(header: unknown, now: number): number {
 export async function send(deps: Deps, webhook: Webhook, { id, type, at: time, data }: Delivery): Promise<Outcome> {
   const at = deps.now()
   const body = JSON.stringify(
-    webhook.format === 'slack' ? slackMessage(type, data) : { type, timestamp: iso(time), data },
+    webhook.format === 'slack' ? slackMessage(type, data, serviceUrl(deps)) : { type, timestamp: iso(time), data },
   )
   const headers = await signed(webhook, id, body, at)
   const outcome = await deps.http

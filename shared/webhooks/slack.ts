@@ -1,65 +1,92 @@
+import { alertPath } from '../alerts/page.ts'
+import type { AlertView } from '../alerts/schemas.ts'
+import { CHANGE_PREFIXES, explain, headlineOf, ratingOf } from '../alerts/wording.ts'
+import { oneLine } from '../mail/text.ts'
+
 type Data = Record<string, unknown>
+
+/** `path` is a page of the console. */
+interface Told {
+  lines: string[]
+  path: string
+}
 
 /** Slack refuses a section of more than 3,000 characters, and escaping can make a text five times as long. */
 const MAX_LINE = 550
 
 const by = ({ contact }: Data): string => (contact ? ` (contact: ${contact})` : '')
 
-function alertLines(type: string, data: Data): string[] {
-  const { id, kind, change, minion, severity, summary, resolution, added, detail } = data
-  if (type === 'minion.recovered') return [`${minion} has recovered${by(data)}`]
-  if (type === 'alert.resolved') return [`Resolved: ${kind} on ${minion}${by(data)}`, `${resolution}`]
-  const prefix = change === 'reminder' ? 'Still open: ' : change === 'updated' ? 'Updated: ' : ''
-  return [
-    `${prefix}${kind} on ${minion}, ${severity}${by(data)}`,
-    `${summary}`,
-    ...(Array.isArray(added) ? [`New: ${added.join(', ')}`] : []),
-    `mother alert ${(detail as Data | undefined)?.fixable ? 'fix' : 'show'} ${id}`,
+function alertTold(type: string, data: Data): Told {
+  const alert = data as AlertView
+  const path = alertPath(alert)
+  if (type === 'minion.recovered') return { lines: [`${alert.minion} has recovered${by(data)}`], path }
+  if (type === 'alert.resolved')
+    return { lines: [`Resolved: ${headlineOf(alert)}${by(data)}`, `${alert.resolution}`], path }
+  const { headline, facts, remedies } = explain(alert)
+  const lines = [
+    `${CHANGE_PREFIXES[`${data.change}`] ?? ''}${headline}${ratingOf(alert)}${by(data)}`,
+    ...facts,
+    ...(Array.isArray(data.added) ? [`New: ${data.added.join(', ')}`] : []),
+    ...remedies.map(({ path, text }, at) => `${at === 0 ? 'What to do: ' : ''}${path ? `For ${path}: ` : ''}${text}`),
   ]
+  return { lines, path }
 }
 
-function linesOf(type: string, data: Data): string[] {
+function toldOf(type: string, data: Data): Told {
+  const key = (news: string): Told => ({
+    lines: [`${news}${by(data)}`, `Fingerprint ${data.fingerprint}`],
+    path: '/keys',
+  })
   switch (type) {
     case 'job.finished': {
       const counts = Object.entries(data.counts ?? {}).map(([status, count]) => `${count} ${status}`)
-      return [`Job ${data.jid} by ${data.user}: ${data.verdict} (${counts.join(', ')})`, `${data.fun} on ${data.tgt}`]
+      const verdict = `Job ${data.jid} by ${data.user}: ${data.verdict} (${counts.join(', ')})`
+      return { lines: [verdict, `${data.fun} on ${data.tgt}`], path: `/jobs/${data.jid}` }
     }
     case 'minion.enrolled':
-      return [`${data.minion} has enrolled${by(data)}`, `Fingerprint ${data.fingerprint}`]
+      return key(`${data.minion} has enrolled`)
     case 'key.pending':
-      return [`${data.minion} awaits acceptance${by(data)}`, `Fingerprint ${data.fingerprint}`]
+      return key(`${data.minion} awaits acceptance`)
     case 'key.denied':
-      return [`Another key was denied the id ${data.minion}${by(data)}`, `Fingerprint ${data.fingerprint}`]
+      return key(`Another key was denied the id ${data.minion}`)
     case 'release.pushed':
-      return [`${data.environment} is now release ${data.release} (${data.how} by ${data.by})`]
-    case 'ship.finished':
-      return [`Ship of ${data.release} to ${data.environment} by ${data.by}: ${data.verdict}`, `${data.summary}`]
+      return {
+        lines: [`${data.environment} is now release ${data.release} (${data.how} by ${data.by})`],
+        path: '/releases',
+      }
+    case 'ship.finished': {
+      const verdict = `Ship of ${data.release} to ${data.environment} by ${data.by}: ${data.verdict}`
+      return { lines: [verdict, `${data.summary}`], path: '/releases' }
+    }
     case 'webhook.test':
-      return ['This webhook works.']
+      return { lines: ['This webhook works.'], path: '/webhooks' }
     default:
-      return alertLines(type, data)
+      return alertTold(type, data)
   }
 }
 
-/** Slack's three escapes end its links and mentions. Services that take Slack's format also read a bare `@all`. */
+/** Slack's three escapes end its links and mentions. Services that take Slack's format also read a bare URL or `@all`. */
 function harmless(line: string): string {
-  return [...line.replace(/[\p{Cc}\p{Zl}\p{Zp}]/gu, ' ')]
-    .slice(0, MAX_LINE)
-    .join('')
+  return oneLine(line, MAX_LINE)
     .replaceAll('&', '&amp;')
     .replaceAll('<', '&lt;')
     .replaceAll('>', '&gt;')
-    .replace(/(?<![a-z\d])@|@(?=(channel|here|everyone|all)\b)/gi, '@\u200b')
+    .replace(/(?<![a-z\d])@|@(?=(channel|here|everyone|all)\b)|:\/(?=\/)/gi, '$&\u200b')
 }
 
-/** All of it is plain text, as much of it may be a minion's own. */
-export function slackMessage(type: string, data: Data): Data {
-  const lines = linesOf(type, data).map((line, at) => harmless(at === 0 ? `[${data.tenant}] ${line}` : line))
+/** All but Mother's own link is plain text, as much of it may be a minion's own. */
+export function slackMessage(type: string, data: Data, serviceUrl: string): Data {
+  const told = toldOf(type, data)
+  const lines = told.lines.map((line, at) => harmless(at === 0 ? `[${data.tenant}] ${line}` : line))
+  const link = `${serviceUrl}/console${told.path}`
   return {
-    text: lines.join('\n'),
+    text: [...lines, link].join('\n'),
     mrkdwn: false,
     unfurl_links: false,
     unfurl_media: false,
-    blocks: lines.map((text) => ({ type: 'section', text: { type: 'plain_text', text, emoji: false } })),
+    blocks: [
+      ...lines.map((text) => ({ type: 'section', text: { type: 'plain_text', text, emoji: false } })),
+      { type: 'section', text: { type: 'mrkdwn', text: `<${link}|Open in Mother>`, verbatim: true } },
+    ],
   }
 }

@@ -6,7 +6,8 @@ import type { Due } from '../platform/items.ts'
 import { itemsUnder, ownerOf } from '../platform/layout.ts'
 import { queueTask, type Task } from '../platform/tasks.ts'
 import { tenantKey } from '../tenants/tenant.ts'
-import { HOUR, MINUTE, SECOND } from '../time.ts'
+import { SECOND } from '../time.ts'
+import { retryAt } from './back-off.ts'
 import type { Notice } from './delivery.ts'
 import {
   type Delivery,
@@ -20,8 +21,6 @@ import {
 import { type Outcome, send, TIMEOUT } from './send.ts'
 import { listWebhooks, type Webhook, wants, webhookKey } from './webhooks.ts'
 
-/** The wait after each failure: three days in all. */
-const BACK_OFF = [5 * SECOND, 30 * SECOND, 5 * MINUTE, 30 * MINUTE, ...[2, 5, 10, 14, 20, 24].map((n) => n * HOUR)]
 const AT_ONCE = 8
 const MAX_ATTEMPTS_KEPT = 30
 
@@ -90,11 +89,9 @@ async function attempt(deps: Deps, webhook: Webhook | undefined, delivery: Deliv
 export function afterAttempt(delivery: Delivery, outcome: Outcome, retry: boolean, now: number): Delivery {
   const { pause = 0, ...made } = outcome
   const attempts = [...delivery.attempts, made].slice(-MAX_ATTEMPTS_KEPT)
-  const wait = made.error && retry ? BACK_OFF[delivery.failures] : undefined
-  if (wait === undefined) {
+  const nextAt = made.error && retry ? retryAt(delivery.failures, now, pause) : undefined
+  if (nextAt === undefined) {
     return { ...delivery, attempts, status: made.error ? 'failed' : 'delivered', nextAt: undefined, due: undefined }
   }
-  // The wait has jitter, so that deliveries that failed together do not come back together.
-  const nextAt = Math.ceil(now + Math.max(wait, pause) * (1 + Math.random() / 10))
   return { ...delivery, attempts, failures: delivery.failures + 1, nextAt, due: { task: 'delivery', at: nextAt } }
 }

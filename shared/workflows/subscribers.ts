@@ -1,3 +1,4 @@
+import { mailSubscriber } from '../alert-mail/subscriber.ts'
 import { alertSubscriber } from '../alerts/subscriber.ts'
 import { auditSubscriber } from '../audit/subscriber.ts'
 import { feedSubscriber } from '../events/subscriber.ts'
@@ -11,6 +12,7 @@ export const subscribers: Subscriber[] = [
   auditSubscriber,
   feedSubscriber,
   webhookSubscriber,
+  mailSubscriber,
   alertSubscriber,
   nodegroupSubscriber,
   reactorSubscriber,

@@ -38,7 +38,9 @@ it('loads no heavy package for `mother --help`', () => {
   for (const file of loaded) for (const path of eagerImports(file)) loaded.add(path)
   expect(loaded).toContain('commander')
   expect(
-    [...loaded].filter((path) => /^(@aws-|aws-|@?hono|zod|aedes|libsql|undici|yaml|jose|tar$|node:crypto)/.test(path)),
+    [...loaded].filter((path) =>
+      /^(@aws-|aws-|@?hono|zod|aedes|nodemailer|libsql|undici|yaml|jose|tar$|node:crypto)/.test(path),
+    ),
   ).toEqual([])
 })
 

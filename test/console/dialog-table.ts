@@ -10,6 +10,7 @@
  */
 import { generateKey } from 'openpgp'
 import { expect } from 'vitest'
+import { recipientKey } from '../../shared/alert-mail/recipient.ts'
 import { pushFile } from '../support/pushed-files.ts'
 import { fixTested, fresh, helpersOf, mother, receiver } from './world.ts'
 
@@ -414,6 +415,18 @@ export const DIALOGS = {
       await handle(alert, 'mute')
       const read = () => count('mutes', (mute) => mute.minion === alert.minion)
       return { path: '/alerts/mutes', row: alert.minion, button: 'Lift', outcome: 'Lifted the mute', read, after: 0 }
+    },
+  },
+  'pages/alerts/mail.tsx': {
+    async 'Ask again'() {
+      const address = `${fresh('owner')}@example.com`
+      await minion(undefined, { contact: address })
+      const read = async () => mother.deps.mail.to(address).length
+      await expect
+        .poll(async () => (await mother.deps.table.get(recipientKey(tenant.id, address))).status)
+        .toBe('asked')
+      await mother.deps.table.mutate(recipientKey(tenant.id, address), (asked) => ({ ...asked, since: 0 }))
+      return { path: '/alerts/mail', row: address, button: 'Ask again', outcome: 'will be asked again', read, after: 2 }
     },
   },
   'pages/alerts/fix.tsx': {

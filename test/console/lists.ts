@@ -69,6 +69,7 @@ const PAGES = {
     await api.call('PATCH /v1/alerts/{id}', { params: { id: alert.id }, body: { action: 'mute' } })
     return alert.minion
   },
+  '/alerts/mail': (name) => minion(fresh('owned'), { contact: `${name}@example.com` }),
   '/alerts/rules': (name) => put('alert-rules', name, { package: 'zsh', below: '5' }),
   '/keys': (name) => tenant.enrol(name, { manual: true }),
   '/keys/tokens': async () => (await api.call('POST /v1/tokens', { body: {} })).id,

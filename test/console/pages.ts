@@ -63,6 +63,7 @@ describe('pages', () => {
     ['reactor', '/reactor', /base\s+shop\/deployed\s+salt:\/\/shop\/purge\.sls/],
     ['alerts', '/alerts', /Stale.*old-campaign/s],
     ['mutes', '/alerts/mutes', /Nothing is muted/],
+    ['mail', '/alerts/mail', /@\S+\s+asked.*Sent/s],
     ['rules', '/alerts/rules', /openssl < 3\.0\.15/],
     ['feeds', '/alerts/feeds', /Debian\s+off/],
     ['keys', '/keys', /new-server\s+pending/],

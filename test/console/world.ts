@@ -6,6 +6,7 @@ import { afterAll, afterEach, expect } from 'vitest'
 import { pushProject } from '../../cli/project/push.ts'
 import { launchBrowser } from '../support/browser.ts'
 import { scratchFolders } from '../support/folders.ts'
+import { fakeMail } from '../support/mail.ts'
 import { startMother } from '../support/mother.ts'
 import { showcase } from '../support/showcase.ts'
 import { openTab } from '../support/tab.ts'
@@ -18,7 +19,7 @@ const server = createServer(async (request, response) => {
 await once(server, 'listening')
 export const receiver = `http://127.0.0.1:${server.address().port}/`
 
-export const mother = await startMother({ settings: { allowPrivateWebhooks: true } })
+export const mother = await startMother({ mail: fakeMail(), settings: { allowPrivateWebhooks: true } })
 // It moves the clock, so it comes before any tab.
 export const shown = await showcase(mother, receiver)
 const browser = await launchBrowser()

@@ -80,6 +80,45 @@ describe('what AWS does and moto does not', () => {
     })
   })
 
+  it("names SES's sandbox, a pause, a spent quota and a sender that is not verified", async () => {
+    const account = {
+      ProductionAccessEnabled: false,
+      SendingEnabled: false,
+      SendQuota: { Max24HourSend: 200, SentLast24Hours: 200 },
+    }
+    side.front.intercept = ({ needs }) =>
+      needs[0].action === 'ses:GetAccount'
+        ? { status: 200, body: JSON.stringify(account) }
+        : awsError(404, 'NotFoundException')
+
+    expect(await side.mail.problems()).toEqual([
+      expect.stringContaining('has not verified mother@mail.example.com'),
+      expect.stringMatching(/is in the sandbox.*request production access/),
+      expect.stringContaining('paused'),
+      expect.stringContaining('quota of 200'),
+    ])
+  })
+
+  it('takes a domain above the sender as verifying it, but not one that is still pending', async () => {
+    for (const verified of [true, false]) {
+      answer(
+        'ses:GetEmailIdentity',
+        ({ url }) =>
+          url.pathname.endsWith('/example.com')
+            ? { status: 200, body: JSON.stringify({ VerifiedForSendingStatus: verified }) }
+            : awsError(404, 'NotFoundException'),
+        3,
+      )
+      expect(await side.mail.problems()).toHaveLength(verified ? 0 : 1)
+    }
+  })
+
+  it('sends a mail again when SES throttles it', async () => {
+    answer('ses:SendEmail', () => awsError(429, 'TooManyRequestsException'))
+
+    expect(await side.mail.send({ to: 'ada@example.com', subject: 'Again', text: 'Hello' })).toEqual({ status: 'sent' })
+  })
+
   it('asks for an exclusive attachment', async () => {
     const types = []
     answer('iot:AttachThingPrincipal', ({ url }) => void types.push(url.searchParams.get('thingPrincipalType')))
@@ -106,7 +145,7 @@ describe('what AWS does and moto does not', () => {
 describe.each([
   [
     'Api',
-    /^(dynamodb|s3|sqs|iotdata)$/,
+    /^(dynamodb|s3|sqs|iotdata|ses)$/,
     ['lambda:GetAccountSettings', 'lambda:InvokeFunction', 'secretsmanager:GetSecretValue'],
   ],
   [
@@ -127,6 +166,8 @@ describe.each([
       .filter(({ service }) => services.test(service))
       .flatMap((call) => call.needs)
       .filter(({ resource }) => !resource.endsWith('/index/due'))
+      // Only the API checks mail.
+      .filter(({ action }) => name === 'Api' || !action.startsWith('ses:Get'))
 
   it('allows every call of every port that it is given', () => {
     const granted = grants()

@@ -1,6 +1,7 @@
 import { afterAll, afterEach, beforeAll } from 'vitest'
 import { blobsContract } from './blobs.ts'
 import { brokerContract, identitiesContract } from './devices.ts'
+import { mailContract } from './mail.ts'
 import { queueContract } from './queue.ts'
 import { tableContract } from './table.ts'
 
@@ -15,7 +16,14 @@ export function portContracts(open) {
   })
   afterAll(() => side.close?.())
 
-  for (const contract of [tableContract, blobsContract, queueContract, identitiesContract, brokerContract]) {
+  for (const contract of [
+    tableContract,
+    blobsContract,
+    queueContract,
+    identitiesContract,
+    brokerContract,
+    mailContract,
+  ]) {
     contract(side)
   }
   return side

@@ -2,25 +2,30 @@ import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest'
+import { smtpMail } from '../../infra/local/smtp.ts'
 import { affected, debianRecord, record } from '../support/advisories.ts'
 import { alertsOf, receiver } from '../support/alerts.ts'
 import { scratchFolders } from '../support/folders.ts'
 import { startMother } from '../support/mother.ts'
 import { installMinion } from '../support/salt.ts'
 import { runInScratchRoot } from '../support/scratch-root/index.ts'
+import { startSmtp } from '../support/smtp.ts'
 
 const folder = scratchFolders()
 const PATIENT = { timeout: 120_000, interval: 250 }
 let mother
+let smtp
 
 beforeAll(async () => {
   const advisories = folder({
     'one.json': JSON.stringify(debianRecord(1, 'quill', '1.0-2')),
     'two.json': JSON.stringify(record('GHSA-2099-rails', affected('RubyGems', 'rails', '5.2.4.3'))),
   })
-  mother = await startMother({ settings: { advisories, allowPrivateWebhooks: true } })
+  smtp = await startSmtp()
+  const mail = smtpMail(smtp.server, 'mother@example.com')
+  mother = await startMother({ mail, settings: { advisories, allowPrivateWebhooks: true } })
 })
-afterAll(() => mother.stop())
+afterAll(() => mother.stop().then(smtp.stop))
 
 it('tells once that a stopped minion is stale and once that it has recovered, and nothing while it idles', async () => {
   const tenant = await mother.tenant()
@@ -43,10 +48,14 @@ it('tells once that a stopped minion is stale and once that it has recovered, an
   expect(await alertsOf(tenant, { status: 'all', kind: 'minion.stale' })).toMatchObject([{ status: 'resolved' }])
 })
 
-it('finds an old Rails site, names its path, and resolves once a state run has ended with it updated', async () => {
+it('finds an old Rails site, mails its path to the contact who has confirmed, and resolves once a state run has ended with it updated', async () => {
   const tenant = await mother.tenant()
-  const minion = await installMinion({ url: mother.url, token: await tenant.token(), id: 'shop', dir: folder() })
+  const token = await tenant.token({ contact: 'Ada <ada@example.com>, bob@example.com' })
+  const minion = await installMinion({ url: mother.url, token, id: 'shop', dir: folder() })
   onTestFinished(() => minion.stop())
+  const mailTo = (name) => smtp.to(`${name}@example.com`).map(({ parsed }) => parsed)
+  await expect.poll(() => mailTo('ada')).toHaveLength(1)
+  await fetch(/^http\S+/m.exec(mailTo('ada')[0].text)[0], { method: 'POST' })
   const site = join(minion.root, 'var/www/shop')
   const lock = join(site, 'releases/1/Gemfile.lock')
   const lockOf = (version) => `GEM\n  specs:\n    rails (${version})\n\nDEPENDENCIES\n  rails\n`
@@ -61,6 +70,13 @@ it('finds an old Rails site, names its path, and resolves once a state run has e
     summary: `1 advisory affects rails in ${site}/current (unknown, fixed in 5.2.4.3)`,
     detail: { fixable: 0, applications: [{ path: `${site}/current`, ecosystem: 'RubyGems' }] },
   })
+  await expect.poll(() => mother.advance(5000).then(() => mailTo('ada'))).toHaveLength(2)
+  const { subject, text } = mailTo('ada')[1]
+  expect(subject).toBe(`[${tenant.name}] A server runs software with known vulnerabilities`)
+  expect(text).toContain(`- rails 4.2.11 in ${site}/current (not rated, fixed in 5.2.4.3)`)
+  expect(text).toMatch(/What to do: For \S+current: .*bundle update/)
+  expect(mailTo('bob').map((each) => each.subject)).toEqual([`[${tenant.name}] Do you want alerts about your servers?`])
+
   writeFileSync(lock, lockOf('5.2.4.3'))
   expect((await tenant.cli(['run', 'shop', 'state.single', 'test.nop', 'name=deploy'])).code).toBe(0)
   await expect.poll(vulnerable, PATIENT).toEqual([])

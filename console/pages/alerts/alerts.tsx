@@ -2,6 +2,7 @@ import { BellOff } from 'lucide-react'
 import { Link, useParams } from 'react-router'
 import { isFixable } from '../../../shared/alerts/fixable.ts'
 import { isAutomation } from '../../../shared/alerts/kinds.ts'
+import { alertPath } from '../../../shared/alerts/page.ts'
 import { useList } from '../../api.ts'
 import { useRights } from '../../session/rights.ts'
 import { plainChoices } from '../../ui/fields.tsx'
@@ -10,16 +11,19 @@ import { Card, Page, Tabs } from '../../ui/page.tsx'
 import { Empty, Message } from '../../ui/states.tsx'
 import { Badge } from '../../ui/status.tsx'
 import { List } from '../../ui/table.tsx'
-import { capitalised, MinionLink, minionPath, When } from '../../ui/text.tsx'
+import { capitalised, MinionLink, When } from '../../ui/text.tsx'
 import { useCategoryNames } from '../categories.tsx'
 import { Handle } from './actions.tsx'
 import { Feeds } from './feeds.tsx'
 import { Fix } from './fix.tsx'
 import { type Alert, KINDS } from './kinds.ts'
+import { Mail } from './mail.tsx'
 import { Mutes } from './mutes.tsx'
 import { EditRule, Rules } from './rules.tsx'
 
 const STATUSES = ['open', 'acknowledged', 'snoozed', 'muted', 'resolved', 'all'] as const
+
+const TABS = new Map(Object.entries({ mutes: <Mutes />, rules: <Rules />, feeds: <Feeds />, mail: <Mail /> }))
 
 export function Alerts() {
   const { tab } = useParams()
@@ -36,9 +40,10 @@ export function Alerts() {
           Mutes: '/alerts/mutes',
           'Package rules': '/alerts/rules',
           'Advisory feeds': '/alerts/feeds',
+          ...(rights.owner && { Mail: '/alerts/mail' }),
         }}
       />
-      {tab === 'rules' ? <Rules /> : tab === 'feeds' ? <Feeds /> : tab === 'mutes' ? <Mutes /> : <Filtered />}
+      {TABS.get(tab ?? '') ?? <Filtered />}
     </Page>
   )
 }
@@ -64,7 +69,7 @@ function Filtered() {
           {...alertTable(useRights().run)}
           empty={
             <Empty icon={BellOff} title={status || kind || category ? 'No alert matches' : 'No unresolved alerts'}>
-              A webhook tells you of the next one.
+              Mail or a webhook tells you of the next one.
             </Empty>
           }
         />
@@ -73,19 +78,13 @@ function Filtered() {
   )
 }
 
-function evidenceOf({ kind, minion, detail }: Alert): string {
-  if (detail.jid) return `/jobs/${detail.jid}`
-  if (isAutomation(minion)) return kind.startsWith('schedule.') ? `/schedules/${minion.split(':')[1]}` : '/reactor'
-  return minionPath(minion) + (kind === 'minion.vulnerable' ? '/packages' : '')
-}
-
 /** On a minion's own page, `named` is false. */
 export const alertTable = (mayAct: boolean, named = true) => ({
   id: ({ id }: Alert) => id,
   columns: {
     alert: (alert: Alert) => (
       <>
-        <Link className="name" to={evidenceOf(alert)}>
+        <Link className="name" to={alertPath(alert)}>
           {KINDS[alert.kind]}
         </Link>{' '}
         <Badge status={alert.severity} />

@@ -199,7 +199,12 @@ function Assign({ minion }: { minion: MinionRow }) {
         hint="One on each line, as name=value."
         defaultValue={labelsOf(minion).join('\n')}
       />
-      <Field label="Contact" name="contact" hint="Whom its alerts name." defaultValue={minion.contact ?? ''} />
+      <Field
+        label="Contact"
+        name="contact"
+        hint="Whom its alerts name. An address here is asked whether it wants them by mail."
+        defaultValue={minion.contact ?? ''}
+      />
     </Action>
   )
 }

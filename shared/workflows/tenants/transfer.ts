@@ -32,6 +32,7 @@ const STAYS: Partition[] = [
   'requests',
   'notices',
   'deliveries',
+  'mail',
 ]
 const MOVES = (Object.keys(PARTITIONS) as Partition[]).filter((name) => !STAYS.includes(name))
 const SHARDS = MOVES.flatMap((partition) =>
@@ -176,6 +177,9 @@ export async function importItems(deps: Deps, tenant: Tenant, items: ExportedIte
     const item: Item = { ...upgraded(key, version, fields), ...key }
     // No task may judge the tenant's data while only part of it is here.
     if (item.due) item.due = { ...item.due, at: Math.max(item.due.at, deps.now() + HOUR) }
+    // Mail that was waiting stays behind, so all that is open is told instead.
+    if (partition === 'recipients' && item.due && fields.status === 'confirmed')
+      Object.assign(item, { behindSince: deps.now() })
     // IoT identities do not move, so each minion is given one here.
     if (partition === 'minions' || partition === 'denied') {
       Object.assign(item, { thing: newThingName(deps, tenant.id), brokerId: undefined, retired: undefined })

@@ -6,11 +6,13 @@ import { Aedes } from 'aedes'
 import { afterAll, afterEach, beforeAll, describe, expect, it } from 'vitest'
 import { examineDeployment } from '../../../cli/doctor/deployment.ts'
 import { openAuthority } from '../../../infra/local/authority.ts'
+import { smtpMail } from '../../../infra/local/smtp.ts'
 import { MotherError } from '../../../shared/errors.ts'
 import { type Mother, startMother, type TestTenant } from '../../support/mother.ts'
+import { closedPort } from '../../support/smtp.ts'
 
 const CHECKS =
-  'api capacity installer enrolment certificate mqtt policy doorbell upload job presence pillar revocation sweeper clean-up'.split(
+  'api capacity mail installer enrolment certificate mqtt policy doorbell upload job presence pillar revocation sweeper clean-up'.split(
     ' ',
   )
 let mother: Mother
@@ -27,6 +29,9 @@ function breakable(deps) {
     ...deps,
     get lambda() {
       return broken.lambda
+    },
+    get mail() {
+      return broken.mail
     },
     get settings() {
       return { ...deps.settings, ...broken.settings }
@@ -100,6 +105,7 @@ describe('mother doctor', () => {
     const checks = await examineWith(
       {
         capacity: { lambda: { quota: async () => 10, workers: 250 } },
+        mail: { mail: smtpMail({ host: '127.0.0.1', port: await closedPort(), tls: 'none' }, 'mother@example.com') },
         installer: { settings: { publicUrl: 'not a URL' } },
         doorbell: { broker: { ring: silent } },
         upload: { blobs: { signUpload: (real) => (key) => real.signUpload(key, { size: 1, sha256: '0'.repeat(64) }) } },
@@ -118,6 +124,7 @@ describe('mother doctor', () => {
 
     expect(named(checks, 'failed')).toEqual([
       'capacity',
+      'mail',
       'installer',
       'doorbell',
       'upload',

@@ -3,6 +3,7 @@
 import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest'
 import { createApp } from '../../../functions/api/app.ts'
 import { handleMessage } from '../../../functions/worker/handle.ts'
+import { envelopeFor } from '../../../shared/alert-mail/consent.ts'
 import { keyOf, keyText } from '../../../shared/platform/items.ts'
 import { Table } from '../../../shared/platform/table.ts'
 import { shipKey } from '../../../shared/ships/ship.ts'
@@ -11,6 +12,7 @@ import { letRead } from '../../shared/releases/support.ts'
 import { planned, Server } from '../../shared/ships/support.ts'
 import { fakeGateway } from '../../support/fake-gateway.ts'
 import { FakeMinion, newKey } from '../../support/fake-minion.ts'
+import { fakeMail } from '../../support/mail.ts'
 import { startMother } from '../../support/mother.ts'
 import { seedWorld, table } from './route-table.ts'
 
@@ -27,6 +29,8 @@ const UNAUDITED = [
   /^DELETE \/v1\/logins\/current$/,
   // The tenant's log goes with it.
   /^DELETE \/v1\/tenants\/\{name\}$/,
+  // It belongs to no tenant, and so to no log.
+  /^DELETE \/v1\/mail\/blocks\//,
   // What a machine says of itself.
   / \/minion\/v1\/(?!enrol|rotate|gateway\/minions)/,
 ]
@@ -105,6 +109,9 @@ async function prepare() {
   await api.call('GET /v1/ships/{id}', { params: { id: ship }, query: { cursor: unstarted, wait: 20 } })
   await mother.deps.table.mutate(shipKey(tenant.id, ship), (found) => ({ ...found, due: undefined }))
 
+  const { confirmUrl } = await envelopeFor(mother.deps, tenant.caller.tenant, world.params.addresses)
+  const consent = [{ query: { code: new URL(confirmUrl).searchParams.get('code') } }]
+
   const newcomer = await FakeMinion.create({ url: mother.url, id: 'new' })
   const enrolment = { token: await tenant.token({ manual: true, uses: 1 }), id: 'new', csr: newcomer.csr }
   return {
@@ -130,6 +137,8 @@ async function prepare() {
     'POST /v1/webhooks/{id}/deliveries/{delivery}/replay': [{ params: { webhooks: hook.id, deliveries: delivery.id } }],
     'POST /v1/fixes/{jid}/apply': [{ params: { fixes: fix.jid } }],
     'POST /v1/imports/{name}/finish': [{ params: { imports: 'moving' } }],
+    'POST /mail/confirm': consent,
+    'POST /mail/unsubscribe': consent,
     'POST /minion/v1/enrol': [{ body: enrolment }, { body: { ...enrolment, id: 'web1' }, status: 403 }],
     'POST /minion/v1/rotate': [{ body: { csr: (await newKey()).csr } }],
     'POST /minion/v1/gateway/minions': [
@@ -169,6 +178,7 @@ async function attempt(route, own, limit = Infinity, plant = (_table) => {}) {
   }
   const log = { info() {}, warn() {}, error() {} }
   const deps = { ...mother.deps, table: new Table(store, mother.now), queue: { send: async () => {} }, log }
+  deps.mail = fakeMail()
   plant(deps.table)
   const app = createApp(deps)
   const realFetch = fetch

@@ -14,6 +14,7 @@ const PUBLIC = [
   /^GET \/(library|cli)\//,
   /^GET \/(login)?$/,
   /^GET \/console/,
+  /^(GET|POST) \/mail\/(confirm|unsubscribe)$/,
   /^GET \/v1\/(openapi\.json|docs)$/,
   /^POST \/v1\/login-links\/redeem$/,
 ]

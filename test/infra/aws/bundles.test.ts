@@ -252,6 +252,22 @@ describe('the synthesized bundles, against moto', () => {
     await expect.poll(() => failures().length).toBeGreaterThan(1)
   })
 
+  it('ask a contact by SES, and suppress the address when SES reports a bounce', async () => {
+    const address = 'ada@example.com'
+    const status = async () => (await api.call('GET /v1/mail/addresses/{address}', { params: { address } })).status
+    await api.call('PATCH /v1/minions/{id}', { params: { id: 'web-1' }, body: { contact: address } })
+    await expect.poll(status).toBe('asked')
+    const [{ Destination, Content }] = aws.mails
+    expect(Destination).toEqual({ ToAddresses: [address] })
+    const confirmed = await fetch(/^http\S+/m.exec(Content.Simple.Body.Text.Data)[0], { method: 'POST' })
+    expect([confirmed.status, await status()]).toEqual([200, 'confirmed'])
+
+    const detail = { eventType: 'Bounce', mail: { destination: [address] }, bounce: { bounceType: 'Permanent' } }
+    await aws.functions.Worker.invoke({ source: 'aws.ses', 'detail-type': 'Email Bounced', detail })
+
+    expect(await status()).toBe('bounced')
+  })
+
   it('pass mother doctor', async () => {
     const doctor = await mother(['doctor', '--timeout', '120'], aws.operatorKey)
 
@@ -284,6 +300,7 @@ describe('the synthesized bundles, against moto', () => {
       'Api dynamodb:ConditionCheckItem',
       'Api iot:DeleteConnection',
       'Api s3:DeleteObject',
+      'Api ses:SendEmail',
       'Worker dynamodb:ConditionCheckItem',
       'Worker dynamodb:UpdateItem',
       'Worker iot:Publish',

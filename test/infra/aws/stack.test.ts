@@ -11,6 +11,7 @@ import { KMS_KEY, resolved, synthesized } from '../../support/aws/template.ts'
 
 const stack = await synthesized('Mother')
 const options = await synthesized('Options')
+const mailing = await synthesized('Mailing')
 const restored = await synthesized('Restored')
 
 const FUNCTIONS = ['Api', 'Worker', 'Sweeper', 'Render']
@@ -21,7 +22,17 @@ const actionsOf = (from, name) => statementsOf(from, name).flatMap(({ Action }) 
 describe('the stack', () => {
   it('passes cfn-lint', async () => {
     // W3005 is the CDK's habit of stating a dependency that a reference already implies.
-    const args = ['--ignore-checks', 'W3005', '--format', 'json', '--', stack.file, options.file, restored.file]
+    const args = [
+      '--ignore-checks',
+      'W3005',
+      '--format',
+      'json',
+      '--',
+      stack.file,
+      options.file,
+      mailing.file,
+      restored.file,
+    ]
 
     const { stdout } = await promisify(execFile)(tool('cfn-lint'), args).catch((error) => error)
 
@@ -326,6 +337,29 @@ describe('its options', () => {
     expect(options.one('AWS::Logs::LogGroup', 'AccessLogs').Properties.RetentionInDays).toBe(7)
     expect(options.one('AWS::ApiGatewayV2::Stage').Properties.DefaultRouteSettings.ThrottlingRateLimit).toBe(500)
     expect(options.one('AWS::SNS::Subscription').Properties.Endpoint).toBe('ops@example.com')
+  })
+
+  it("send mail as one address, and bring this stack's bounces and complaints to the worker", () => {
+    const set = { Ref: mailing.one('AWS::SES::ConfigurationSet').id }
+    const { EventPattern, Targets } = mailing.one('AWS::Events::Rule', 'Mail').Properties
+
+    expect(mailing.one('AWS::SES::ConfigurationSetEventDestination').Properties).toMatchObject({
+      ConfigurationSetName: set,
+      EventDestination: { Enabled: true, MatchingEventTypes: ['bounce', 'complaint'] },
+    })
+    expect(EventPattern).toEqual({
+      source: ['aws.ses'],
+      'detail-type': ['Email Bounced', 'Email Complaint Received'],
+      detail: { mail: { tags: { 'ses:configuration-set': [set] } } },
+    })
+    expect(Targets[0].Arn['Fn::GetAtt'][0]).toBe(functionOf(mailing, 'Worker').id)
+    const sending = grantsOf(statementsOf(mailing, 'Worker')).filter(({ action }) => action.startsWith('ses:'))
+    expect(sending.map(({ from }) => from[0])).toEqual(['mother@mail.example.com', 'mother@mail.example.com'])
+    expect(FUNCTIONS.flatMap((name) => actionsOf(stack, name)).filter((action) => /^ses:/.test(action))).toEqual([])
+    // Turning mail on takes nothing away, so it replaces nothing that holds data.
+    expect(Object.keys(mailing.template.Resources)).toEqual(
+      expect.arrayContaining(Object.keys(stack.template.Resources)),
+    )
   })
 
   it('take over a restored table and a retained bucket', () => {

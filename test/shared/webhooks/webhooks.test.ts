@@ -153,15 +153,45 @@ it('refuses private and plain URLs unless they are allowed, and events that do n
   expect([code, stderr]).toEqual([64, expect.stringContaining('there is no event minion.stal; use minion.stale')])
 })
 
-it.each(['minion.stale', 'minion.recovered', 'key.denied'])(
-  "keeps a minion's text from being Slack markup in %s",
-  (type) => {
-    const text = '<!channel> <https://evil.example|click> @here & *bold*\nsecond line'
-    const message = slackMessage(type, { tenant: 'acme', kind: type, minion: 'web1', contact: text, summary: text })
-    expect(message.text).toContain('&lt;!channel&gt;')
-    expect(JSON.stringify(message)).not.toMatch(/[<>]|@here|\\nsecond/)
-    expect(message.text).toMatch(/^\[acme] /)
-    expect(message.mrkdwn).toBe(false)
-    expect(new Set(message.blocks.map((block) => block.text.type))).toEqual(new Set(['plain_text']))
-  },
-)
+it.each([
+  ['minion.stale', '/minions/web1'],
+  ['minion.recovered', '/minions/web1'],
+  ['key.denied', '/keys'],
+])("keeps a minion's text from being Slack markup in %s, and links to %s", (type, path) => {
+  const text = '<!channel> <https://evil.example|click> @here & *bold*\nsecond line'
+  const data = { tenant: 'acme', kind: 'minion.stale', minion: 'web1', contact: text, summary: text, detail: {} }
+  const { blocks, ...message } = slackMessage(type, data, 'https://mother.example')
+  expect(blocks.pop().text.text).toBe(`<https://mother.example/console${path}|Open in Mother>`)
+  expect(message.text).toContain('&lt;!channel&gt;')
+  expect(JSON.stringify([message, blocks])).not.toMatch(/[<>]|@here|\\nsecond|\/\/evil/)
+  expect(message.text).toMatch(/^\[acme] /)
+  expect(message.mrkdwn).toBe(false)
+  expect(new Set(blocks.map((block) => block.text.type))).toEqual(new Set(['plain_text']))
+})
+
+it('names in Slack the step that failed, says what to do, and links to the job', async () => {
+  const tenant = await mother.tenant()
+  const hook = await receiver(tenant, { format: 'slack', events: ['minion.failing'] })
+  const minion = await tenant.enrol('web1')
+  const { jid } = await tenant.start('web1', 'state.apply', { queueFor: 60 })
+  await minion.work(() => ({
+    retcode: 2,
+    success: false,
+    states: { highstate: true, test: false, succeeded: 1, changed: 1, failed: 1 },
+    return: {
+      'pkg_|-nginx_|-nginx_|-installed': { result: true, changes: { nginx: 'new' }, __run_num__: 0 },
+      'service_|-web_|-nginx_|-running': { result: false, changes: {}, comment: 'a-secret', __run_num__: 1 },
+    },
+  }))
+
+  const [{ text }] = await soon(mother, () => {
+    expect(hook.events()).toHaveLength(1)
+    return hook.events()
+  })
+  expect(text.split('\n')).toEqual([
+    `[${tenant.name}] web1 could not be configured (high)`,
+    'Its last highstate failed: service.running web.',
+    expect.stringMatching(/^What to do: Read the first error/),
+    `${mother.url}/console/jobs/${jid}`,
+  ])
+})

@@ -12,7 +12,7 @@ export interface Call {
   caller: string
   service: string
   /** What IAM must allow for this request, after AWS's Service Authorization Reference. */
-  needs: { action: string; resource: string }[]
+  needs: { action: string; resource: string; from?: string }[]
 }
 
 const arn = (service: string, name: string) => `arn:aws:${service}:${REGION}:${ACCOUNT}:${name}`
@@ -66,6 +66,18 @@ function iot({ method, url, headers, body }: WireRequest) {
   return action ? [[`iot:${action}`, resource]] : undefined
 }
 
+/** IAM checks the sender's identity, the configuration set and, in the sandbox, the recipient's identity. */
+function ses({ method, url, body }: WireRequest) {
+  const [, , , collection, id] = url.pathname.split('/').map(decodeURIComponent)
+  if (method === 'GET' && collection === 'account') return [['ses:GetAccount', '*']]
+  if (method === 'GET' && collection === 'identities') return [['ses:GetEmailIdentity', arn('ses', `identity/${id}`)]]
+  if (collection !== 'outbound-emails') return undefined
+  const { FromEmailAddress: from, Destination, ConfigurationSetName, Content } = JSON.parse(`${body}`)
+  const identities = [/[^<]+@[^>]+/.exec(from)[0], ...Destination.ToAddresses].map((each) => `identity/${each}`)
+  const action = Content.Raw ? 'ses:SendRawEmail' : 'ses:SendEmail'
+  return [...identities, `configuration-set/${ConfigurationSetName}`].map((name) => [action, arn('ses', name), from])
+}
+
 function needsOf(service: string, request: WireRequest) {
   const operation = request.headers['x-amz-target']?.split('.')[1]
   const input = operation && JSON.parse(`${request.body}`)
@@ -81,6 +93,8 @@ function needsOf(service: string, request: WireRequest) {
       const name = /\/functions\/([^/]+)\/invocations$/.exec(request.url.pathname)?.[1]
       return name && [['lambda:InvokeFunction', arn('lambda', `function:${name}`)]]
     }
+    case 'ses':
+      return ses(request)
     case 's3':
       return s3(request)
     case 'iot':
@@ -96,5 +110,9 @@ export function callOf(request: WireRequest): Call {
   const [caller, , , service] = credential?.split('/') ?? []
   const needs = needsOf(service, request)
   if (!needs) throw new Error(`no IAM action is known for ${service} ${request.method} ${request.url.pathname}`)
-  return { caller, service, needs: needs.map(([action, resource]) => ({ action, resource })) }
+  return {
+    caller,
+    service,
+    needs: needs.map(([action, resource, from]) => ({ action, resource, ...(from && { from }) })),
+  }
 }

@@ -23,7 +23,9 @@ const JSON_TYPE = { 'content-type': 'application/json' }
  * `feed` is served on loopback as every distribution's advisories.
  */
 export async function startDeployment(feed = Buffer.from('[]')) {
-  const [stack, moto] = await Promise.all([synthesized(), startMoto()])
+  const [{ assembly }, moto] = await Promise.all([synthesized(), startMoto()])
+  // The bundles are the same whatever the options, and only the first stack's are staged.
+  const stack = { ...(await synthesized('Mailing')), assembly }
   const folder = await mkdtemp(join(tmpdir(), 'mother-lambda-'))
   const closers = [() => rm(folder, { recursive: true }), moto.stop]
   async function stop() {
@@ -132,6 +134,7 @@ export async function startDeployment(feed = Buffer.from('[]')) {
       lambda,
       grants,
       calls: front.calls,
+      mails: front.mails,
       denied,
       batches,
       brokersNamed,

@@ -56,6 +56,9 @@ export async function startFront(motoUrl: string) {
   const front = {
     calls: [] as Call[],
     now: Date.now,
+    /** The inputs of each SendEmail that moto has taken. */
+    mails: [],
+    sesAccount: { ProductionAccessEnabled: true, SendingEnabled: true },
     intercept: (_call: Call, _request: WireRequest): WireAnswer | undefined | Promise<WireAnswer | undefined> =>
       undefined,
   }
@@ -71,9 +74,16 @@ export async function startFront(motoUrl: string) {
     if (intercepted) return intercepted
     // moto lacks this call. AWS answers so for a client that is not connected.
     if (call.needs[0].action === 'iot:DeleteConnection') return awsError(404, 'ResourceNotFoundException')
+    if (call.needs[0].action === 'ses:GetAccount') return { status: 200, body: JSON.stringify(front.sesAccount) }
     const answer = turn.then(() => relay(motoUrl, request))
     turn = answer.catch(() => {})
-    return answer
+    if (call.service !== 'ses' || (await answer).status !== 200) return answer
+    if (call.needs[0].action === 'ses:SendEmail') front.mails.push(JSON.parse(`${request.body}`))
+    // moto sends as any identity that it has, though it never calls one verified.
+    return {
+      status: 200,
+      body: JSON.stringify({ ...JSON.parse(`${(await answer).body}`), VerifiedForSendingStatus: true }),
+    }
   })
   return Object.assign(front, server)
 }

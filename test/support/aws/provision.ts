@@ -2,6 +2,7 @@ import { CreateTableCommand, DynamoDBClient } from '@aws-sdk/client-dynamodb'
 import { CreatePolicyCommand, IoTClient } from '@aws-sdk/client-iot'
 import { CreateBucketCommand, PutBucketVersioningCommand, S3Client } from '@aws-sdk/client-s3'
 import { CreateSecretCommand, GetRandomPasswordCommand, SecretsManagerClient } from '@aws-sdk/client-secrets-manager'
+import { CreateEmailIdentityCommand, SESv2Client } from '@aws-sdk/client-sesv2'
 import { CreateQueueCommand, SQSClient } from '@aws-sdk/client-sqs'
 import { ACCOUNT, clientConfig, REGION } from './moto.ts'
 import { resolved } from './template.ts'
@@ -49,6 +50,12 @@ export async function provision(stack, motoUrl: string) {
   const { RandomPassword } = await secrets.send(new GetRandomPasswordCommand(secret.Properties.GenerateSecretString))
   const { ARN } = await secrets.send(new CreateSecretCommand({ Name: secret.id, SecretString: RandomPassword }))
   name(secret.id, ARN)
+
+  for (const { id, Properties } of stack.all('AWS::SES::ConfigurationSet')) {
+    name(id, Properties.Name)
+    // The owner of the account verifies the sender. moto knows nothing of a domain above the sender's own.
+    await new SESv2Client(config).send(new CreateEmailIdentityCommand({ EmailIdentity: 'mail.example.com' }))
+  }
 
   for (const { id } of stack.all('AWS::Lambda::Function')) name(id, id, { Arn: arn('lambda', `function:${id}`) })
   for (const { id } of stack.all('AWS::Logs::LogGroup')) name(id, id, { Arn: arn('logs', `log-group:${id}:*`) })

@@ -27,6 +27,7 @@ export const CONTEXTS = {
     requestsPerSecond: '500',
     accountQuota: 1000,
   },
+  Mailing: { mailFrom: 'mother@mail.example.com' },
   Restored: { existingTable: 'restored-table', existingBucket: 'kept-bucket' },
 }
 

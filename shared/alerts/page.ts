@@ -1,0 +1,9 @@
+import { isAutomation } from './kinds.ts'
+import type { AlertView } from './schemas.ts'
+
+/** The page of the console that shows an alert's cause. */
+export function alertPath({ kind, minion, detail }: Pick<AlertView, 'kind' | 'minion' | 'detail'>): string {
+  if (detail.jid) return `/jobs/${detail.jid}`
+  if (isAutomation(minion)) return kind.startsWith('schedule.') ? `/schedules/${minion.split(':')[1]}` : '/reactor'
+  return `/minions/${encodeURIComponent(minion)}${kind === 'minion.vulnerable' ? '/packages' : ''}`
+}
