@@ -137,6 +137,11 @@ apt_get() {
   turns=0
   until LC_ALL=C DEBIAN_FRONTEND=noninteractive apt-get -q -y "$@" >>"$log" 2>"$work/apt.log"; do
     turns=$((turns + 1))
+    # After a reboot in the middle of dpkg, apt refuses to go on until that is finished.
+    if [ "$turns" -le 300 ] && grep -q 'dpkg was interrupted' "$work/apt.log" &&
+      DEBIAN_FRONTEND=noninteractive dpkg --force-confdef --force-confold --configure -a >>"$log" 2>&1; then
+      continue
+    fi
     if [ "$turns" -gt 300 ] || ! grep -q 'Could not get lock' "$work/apt.log"; then
       cat "$work/apt.log" >>"$log"
       return 1

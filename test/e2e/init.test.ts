@@ -48,7 +48,7 @@ async function stateIds(minion) {
 
 it.each([
   ['static', 'static-site-web-nginx'],
-  ['node', 'node-app-web-service'],
+  ['node', 'node-app-web-deploy'],
   ['php', 'mariadb-user-php-web'],
   ['wordpress', 'wordpress-site-web-install'],
 ])('a new %s project is pushed, and renders on a real minion', async (kind, state) => {

@@ -64,6 +64,8 @@ it('installs the series asked for with apt, stays reachable, changes nothing the
     rm /var/lib/apt/lists/*Packages /var/lib/apt/lists/*Release
     "$SALT_BIN/python" -c '${HOLD_LISTS_LOCK}' &
     until [ -e /tmp/locked ]; do sleep 0.1; done
+    # An entry in its journal is how apt knows that dpkg was interrupted.
+    mkdir -p /var/lib/dpkg/updates; touch /var/lib/dpkg/updates/0001
     install >/tmp/first
     dpkg-query --show >/tmp/packages
     touch /tmp/installed; until [ -e /tmp/pinged ]; do sleep 0.2; done

@@ -7,12 +7,16 @@ import { parse } from 'yaml'
 
 const repo = join(import.meta.dirname, '../..')
 export const folderOf = (name) => join(repo, 'formulas', name)
-const read = (name, file) => parse(readFileSync(join(folderOf(name), file), 'utf8'))
+const textOf = (name, file) => readFileSync(join(folderOf(name), file), 'utf8')
+const read = (name, file) => parse(textOf(name, file))
 const listed = (text) => text?.split(', ') ?? []
 
 export const formulas = readdirSync(folderOf('')).filter((name) => existsSync(join(folderOf(name), name, 'init.sls')))
 export const claimedBy = (name) => listed(read(name, 'FORMULA').os)
-export const exampleOf = (name) => read(name, 'pillar.example')
+export const versionOf = (name) => read(name, 'FORMULA').version
+export const uneditedExampleOf = (name) => read(name, 'pillar.example')
+export const exampleOf = (name) =>
+  parse(textOf(name, 'pillar.example').replaceAll('use mother pillar set', 'correct horse battery'))
 export const withDependencies = (name) => [
   name,
   ...listed(read(name, 'FORMULA').dependencies).flatMap(withDependencies),

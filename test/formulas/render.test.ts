@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto'
 import { join } from 'node:path'
 import { beforeAll, describe, expect, it } from 'vitest'
-import { claimedBy, formulas, renderAll, renderCase, systems } from './library.ts'
+import { claimedBy, formulas, renderAll, renderCase, systems, uneditedExampleOf, versionOf } from './library.ts'
 
 const SECRET = `hush-hush '"; $(id) \\ é`
 const site = { domains: ['a.example'], tls: 'none', path: '/srv/a' }
@@ -18,11 +18,16 @@ const supported = Object.fromEntries(
 )
 
 const mistakes = [
-  [
-    'baseline',
-    { ssh: { keysonly: true } },
-    'baseline:ssh:keysonly is not a setting; use one of: keys_only, root_login',
-  ],
+  ['baseline', { ssh: { keysonly: true } }, 'baseline:ssh:keysonly is not a setting; did you mean keys_only?'],
+  ['baseline', { ssh: { port: 22 } }, 'baseline:ssh:port is not a setting; use one of: keys_only, root_login'],
+  ['node-app', { apps: { a: { domain: 'a.example' } } }, 'apps:a:domain is not a setting; did you mean domains?'],
+  ['node-app', { apps: { a: { ...site, build: ['make'] } } }, 'node-app:apps:a:build needs source'],
+  ['node-app', { mirror: 'http://a.example', apps: { a: site } }, 'node-app:mirror must be an https URL'],
+  ['node-app', { apps: { a: { ...site, env: { KEY: 'Use mother pillar set ' } } } }, "env:KEY is still the example's"],
+  ['mariadb', uneditedExampleOf('mariadb').mariadb, "mariadb:users:reports:password is still the example's"],
+  ['postgres', uneditedExampleOf('postgres').postgres, "postgres:users:reports:password is still the example's"],
+  ['wordpress', uneditedExampleOf('wordpress').wordpress, "admin_password is still the example's placeholder"],
+  ['static-site', staticSite({ health_path: '/../a' }), 'health_path must be a path'],
   ['baseline', { ssh: { keys_only: 'no' } }, 'baseline:ssh:keys_only must be true or false'],
   ['baseline', { users: { ann: { sudo: true } } }, 'baseline:users:ann:ssh_keys is required'],
   ['baseline', { users: { 'ann; id': {} } }, 'must be a lower-case user name'],
@@ -58,7 +63,7 @@ const secrets = {
     },
   },
   'node-app': { apps: { a: { ...site, env: { KEY: SECRET } } } },
-  php: { sites: { a: { ...site, env: { KEY: SECRET } } } },
+  php: { sites: { a: { ...site, path: null, source: 'salt://a', env: { KEY: SECRET } } } },
   mariadb: { users: { a: { password: SECRET } } },
   postgres: { users: { a: { password: SECRET } } },
   wordpress: { sites: { a: { ...wordpress, admin_password: SECRET } } },
@@ -91,6 +96,7 @@ const cases = {
   ),
   secrets: renderCase(Object.keys(secrets), { pillar: secrets }),
   removals: renderCase(Object.keys(removals), { pillar: removals }),
+  misnamed: renderCase(['auto-upgrades'], { pillar: { auto_upgrades: { reboot: true } } }),
   unsupported: renderCase(['nginx'], { system: systems.at(-1) }),
   broken: { ...renderCase([]), sls: ['broken'], roots: [join(import.meta.dirname, 'fixtures')] },
 }
@@ -98,6 +104,10 @@ const cases = {
 it('has eleven formulas, and grains for each OS that they claim', () => {
   expect(formulas).toHaveLength(11)
   expect(new Set(formulas.flatMap(claimedBy))).toEqual(new Set(systems.map(({ os }) => os)))
+})
+
+it('gives them all one version, by which a project keeps them together', () => {
+  expect(new Set(formulas.map(versionOf))).toEqual(new Set([versionOf('libmother')]))
 })
 
 describe.each(['salt-3008', 'salt-3006'])('%s', (salt) => {
@@ -124,6 +134,26 @@ describe.each(['salt-3008', 'salt-3006'])('%s', (salt) => {
   it.each(mistakes)('refuses a mistake in %s: %j', (_name, _given, error) => {
     expect(rendered[error].errors[0].split('\n')[0]).toContain(error)
     expect(rendered[error].errors.join()).not.toContain('hush-hush')
+    expect(rendered[error].errors[0].trim().split('\n').length).toBeLessThan(7)
+  })
+
+  it("refuses a formula's pillar under a name that it does not read", () => {
+    expect(rendered.misnamed.errors[0]).toContain('auto_upgrades is not read; did you mean auto-upgrades?')
+  })
+
+  it.each(formulas)('%s declares checks', (name) => {
+    expect(rendered[name].states.filter((state) => state.mother_check && state.__sls__.startsWith(name))).not.toEqual(
+      [],
+    )
+  })
+
+  it('checks a site through nginx, and checks nothing of an absent one', () => {
+    const checksOf = (name) => rendered[name].states.filter((state) => state.mother_check)
+    expect(checksOf('node-app').find(({ name }) => name === 'node-app-api-answers').mother_check).toMatchObject({
+      http: 'https://api.example.com/',
+      address: '127.0.0.1',
+    })
+    expect(checksOf('removals').filter(({ name }) => name.includes('-a-'))).toEqual([])
   })
 
   it('refuses an OS that a formula does not claim', () => {
@@ -155,7 +185,8 @@ describe.each(['salt-3008', 'salt-3006'])('%s', (salt) => {
     expect(errors).toEqual([])
     expect(holdsSecret(JSON.stringify(states))).toBe(false)
     const holders = states.filter((state) => state.state === 'file' && holdsSecret(files[state.name] ?? ''))
-    expect(holders).toHaveLength(Object.keys(secrets).length)
+    // PHP's variables are in its pool, and in the file by which a deploy masks its log.
+    expect(holders).toHaveLength(Object.keys(secrets).length + 1)
     for (const state of holders) expect(state).toMatchObject({ mode: '0600', show_changes: false })
   })
 })

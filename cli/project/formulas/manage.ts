@@ -47,6 +47,19 @@ export async function listFormulas(dir: string): Promise<FormulaRow[]> {
   return rowsOf((await readConfig(dir)).formulas, await readLock(dir))
 }
 
+/** The library's formulas use each other's macros, so they fit together only within one version. */
+function refuseMixedLibrary(lock: Lock): void {
+  const fromLibrary = [...lock].filter(([, { source }]) => source === 'library')
+  for (const [name, { version, dependencies }] of fromLibrary) {
+    for (const [other, locked] of fromLibrary) {
+      if (locked.version === version || !dependencies.some((needed) => needed.name === other)) continue
+      throw badProject(
+        `${name} ${version} does not work with ${other} ${locked.version}; update them all with \`mother formula update\``,
+      )
+    }
+  }
+}
+
 /** Writes nothing until everything has been fetched and fits together. */
 async function change(
   origins: Origins,
@@ -57,6 +70,7 @@ async function change(
   const before = (await readLock(origins.dir)) ?? new Map()
   const wanted = edit(config.formulas, before)
   const { lock, trees } = await resolveFormulas(origins, wanted, before, { refresh })
+  refuseMixedLibrary(lock)
   if (wanted !== config.formulas) await writeFormulas(config, wanted)
   await writeLock(origins.dir, { formulas: lock })
 

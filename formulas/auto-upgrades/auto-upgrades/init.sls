@@ -1,4 +1,8 @@
+{%- from 'libmother/checks.jinja' import declare_check %}
 {%- from 'auto-upgrades/map.jinja' import upgrades with context %}
+
+include:
+  - libmother.dpkg
 
 auto-upgrades-settings:
   file.managed:
@@ -26,4 +30,5 @@ auto-upgrades-{{ timer }}:
     - require:
       - pkg: auto-upgrades-packages
 {%-   endfor %}
+{{ declare_check('auto-upgrades-running', {'unit': 'apt-daily-upgrade.timer'}) }}
 {%- endif %}

@@ -1,11 +1,13 @@
 {#- Access is granted first. Nothing is taken away until the guard has found an administrator who keeps a way in. #}
+{%- from 'libmother/access.jinja' import announce %}
+{%- from 'baseline/granted.jinja' import gains, losses, leaving_groups, unrecorded with context %}
 {%- from 'baseline/map.jinja' import baseline, users, sshd_service with context %}
 {%- set tools = '/usr/local/lib/baseline' %}
 
 include:
   - baseline.system
 
-{%- for tool in ['sync-keys', 'find-admin'] %}
+{%- for tool in ['sync-keys', 'find-admin', 'grants'] %}
 
 baseline-{{ tool }}:
   file.managed:
@@ -20,6 +22,14 @@ baseline-{{ tool }}:
 {%- for name, user in users | dictsort if not user.absent %}
 {%-   set id = 'baseline-user-' ~ name %}
 {%-   do granted.append({'cmd': id}) %}
+{%-   if name in unrecorded %}
+
+baseline-record-{{ name }}:
+  cmd.run:
+    - name: {{ ([tools ~ '/grants', 'record', name] + user.groups) | join(' ') }}
+    - require:
+      - file: baseline-grants
+{%-   endif %}
 
 {{ id }}:
   user.present:
@@ -27,6 +37,10 @@ baseline-{{ tool }}:
     - shell: {{ user.shell | json }}
     - optional_groups: {{ user.groups | json }}
     - remove_groups: false
+{%-   if name in unrecorded %}
+    - require:
+      - cmd: baseline-record-{{ name }}
+{%-   endif %}
   file.managed:
     - name: /etc/ssh/baseline-keys/{{ name }}
     - contents: {{ user.ssh_keys | map('trim') | list | json }}
@@ -37,6 +51,7 @@ baseline-{{ tool }}:
     - require:
       - pkg: baseline-packages
       - file: baseline-sync-keys
+      - user: {{ id }}
   # As the user: root must not follow links in a home folder.
   cmd.run:
     - name: runuser -u {{ name }} -- {{ tools }}/sync-keys write /etc/ssh/baseline-keys/{{ name }}
@@ -58,38 +73,49 @@ baseline-sudo-{{ name }}:
     - require:
       - cmd: {{ id }}
 {%-   endif %}
+{{ announce('baseline-grant-' ~ name, 'Grants access: ' ~ name ~ ' gets ' ~ gains[name] | join(', '), [{'user': id}]) if name in gains }}
 {%- endfor %}
 
-{%- set leaving = [] %}
-{%- for name, user in users | dictsort %}
-{%-   if (user.absent and salt['user.info'](name))
-        or ((user.absent or not user.sudo) and salt['file.file_exists']('/etc/sudoers.d/baseline-' ~ name)) %}
-{%-     do leaving.append(name) %}
+{%- set excluded = [] if baseline.ssh.root_login else ['root'] %}
+{%- for name in losses | sort %}
+{%-   if name not in users %}
+{%-     do excluded.append('dropped:' ~ name) %}
+{%-   elif not users[name].sudo or users[name].absent %}
+{%-     do excluded.append(name if users[name].absent else 'reduced:' ~ name) %}
 {%-   endif %}
 {%- endfor %}
-{%- set excluded = leaving + ([] if baseline.ssh.root_login else ['root']) %}
 {%- set find_admin = ([tools ~ '/find-admin'] + excluded) | join(' ') %}
+{%- set strict = baseline.ssh.keys_only or not baseline.ssh.root_login or excluded | select('in', users) | list %}
 
 baseline-lockout-guard:
 {%- if baseline.ssh.keys_only or excluded %}
   # Runs only in order to fail, with its explanation.
   cmd.run:
     - name: {{ find_admin }}
-    - unless: {{ find_admin }}
+{#-   Where nobody has both a key and root to begin with, taking keys away locks no administrator out. #}
+    - unless: {{ (find_admin ~ ('' if strict else ' || ! ' ~ tools ~ '/find-admin')) | json }}
 {%- else %}
   test.nop:
 {%- endif %}
-    - require: {{ ([{'pkg': 'baseline-packages'}, {'file': 'baseline-find-admin'}] + granted) | json }}
+    - require: {{ ([{'pkg': 'baseline-packages'}, {'file': 'baseline-find-admin'}, {'file': 'baseline-grants'}] + granted) | json }}
 
-{%- for name in leaving %}
+{%- for name, lost in losses | dictsort %}
+{%-   set user = users.get(name) %}
 
-baseline-sudo-{{ name }}:
-  file.absent:
-    - name: /etc/sudoers.d/baseline-{{ name }}
+baseline-revoke-{{ name }}:
+  cmd.run:
+{%-   if not user or user.absent %}
+    - name: {{ tools }}/grants end {{ name }}
+{%-   else %}
+    - name: {{ ([tools ~ '/grants', 'reduce', name, 'keep-sudo' if user.sudo else 'drop-sudo'] + leaving_groups[name]) | join(' ') }}
+{%-   endif %}
+    - cwd: /
     - require:
       - baseline-lockout-guard
+      - file: baseline-sync-keys
+{{ announce('baseline-end-' ~ name, 'Ends access: ' ~ name ~ ' loses ' ~ lost | join(', '), [{'cmd': 'baseline-revoke-' ~ name}]) }}
 
-{%-   if users[name].absent %}
+{%-   if user and user.absent %}
 
 baseline-user-{{ name }}:
   user.absent:
@@ -97,6 +123,10 @@ baseline-user-{{ name }}:
     - force: true
     - require:
       - baseline-lockout-guard
+  file.absent:
+    - name: /var/lib/baseline/{{ name }}
+    - require:
+      - user: baseline-user-{{ name }}
 {%-   endif %}
 {%- endfor %}
 

@@ -1,4 +1,8 @@
+{%- from 'libmother/checks.jinja' import declare_check %}
 {%- from 'baseline/map.jinja' import baseline with context %}
+
+include:
+  - libmother.dpkg
 
 baseline-packages:
   pkg.installed:
@@ -29,3 +33,5 @@ baseline-timezone-name:
     - require:
       - file: baseline-timezone
 {%- endif %}
+
+{{ declare_check('baseline-disk', {'disk': '/'}) }}

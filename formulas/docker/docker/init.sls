@@ -1,4 +1,13 @@
+{%- from 'libmother/access.jinja' import announce %}
+{%- from 'libmother/checks.jinja' import declare_check %}
 {%- from 'docker/map.jinja' import docker with context %}
+{%- set record = '/var/lib/docker-formula/users.json' %}
+{%- set members = (salt['group.info']('docker') or {}).get('members', []) %}
+{%- set named_before = salt['file.read'](record) | load_json if salt['file.file_exists'](record) else [] %}
+{%- set leaving = named_before | select('in', members) | reject('in', docker.users) | unique | list %}
+
+include:
+  - libmother.dpkg
 
 docker-packages:
   pkg.installed:
@@ -34,5 +43,25 @@ docker-group:
     - name: docker
     - system: true
     - addusers: {{ docker.users | json }}
+    - delusers: {{ leaving | json }}
     - require:
       - pkg: docker-packages
+
+# The group is as good as root, so whoever pillar stops naming must leave it.
+docker-members:
+  file.managed:
+    - name: {{ record }}
+    - contents: {{ docker.users | json | json }}
+    - mode: '0644'
+    - makedirs: true
+    - require:
+      - group: docker-group
+
+{%- for name in docker.users | unique if name not in members %}
+{{ announce('docker-grant-' ~ name, 'Grants access: ' ~ name ~ ' joins the group docker, which is as good as root', [{'group': 'docker-group'}]) }}
+{%- endfor %}
+{%- for name in leaving %}
+{{ announce('docker-end-' ~ name, 'Ends access: ' ~ name ~ ' leaves the group docker', [{'group': 'docker-group'}]) }}
+{%- endfor %}
+
+{{ declare_check('docker-running', {'unit': 'docker'}) }}

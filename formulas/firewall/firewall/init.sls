@@ -1,4 +1,8 @@
+{%- from 'libmother/checks.jinja' import declare_check %}
 {%- from 'firewall/map.jinja' import firewall, rules with context %}
+
+include:
+  - libmother.dpkg
 
 firewall-packages:
   pkg.installed:
@@ -53,3 +57,5 @@ firewall-loaded:
     - unless: nft list table inet firewall
     - require:
       - service: firewall-service
+
+{{ declare_check('firewall-running', {'unit': 'firewall'}) }}

@@ -1,4 +1,8 @@
+{%- from 'libmother/checks.jinja' import declare_check %}
 {%- from 'mariadb/map.jinja' import mariadb, settings_file with context %}
+
+include:
+  - libmother.dpkg
 
 mariadb-packages:
   pkg.installed:
@@ -26,3 +30,5 @@ mariadb-service:
     - enable: true
     - watch:
       - file: mariadb-settings
+
+{{ declare_check('mariadb-running', {'unit': 'mariadb'}) }}

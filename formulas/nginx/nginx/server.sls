@@ -1,4 +1,8 @@
+{%- from 'libmother/checks.jinja' import declare_check %}
 {%- from 'nginx/map.jinja' import nginx with context %}
+
+include:
+  - libmother.dpkg
 
 nginx-packages:
   pkg.installed:
@@ -53,3 +57,5 @@ nginx-service:
     - watch:
       - file: nginx-default
       - file: nginx-packaged-site
+
+{{ declare_check('nginx-running', {'unit': 'nginx'}) }}

@@ -1,28 +1,46 @@
-{%- from 'libmother/code.jinja' import code, service_user %}
+{%- from 'libmother/checks.jinja' import declare_check %}
+{%- from 'libmother/code.jinja' import service_user %}
+{%- from 'libmother/deploy.jinja' import deploy %}
 {%- from 'nginx/site.jinja' import serve with context %}
 {%- from 'node-app/map.jinja' import node, apps with context %}
 
 include:
+  - libmother.deploy
   - nginx.server
 
 node-app-packages:
   pkg.installed:
     - pkgs: {{ node.packages | json }}
 
-node-app-installer:
+{%- set runtime = [{'pkg': 'node-app-packages'}] %}
+{%- if node.version %}
+{%-   set tool = '/usr/local/lib/node-app/runtime' %}
+{%-   do runtime.append({'cmd': 'node-app-runtime'}) %}
+
+node-app-runtime:
   file.managed:
-    - name: /usr/local/lib/node-app/modules
-    - source: salt://node-app/files/modules.sh
+    - name: {{ tool }}
+    - source: salt://node-app/files/runtime.sh
     - mode: '0755'
     - makedirs: true
+    - dir_mode: '0755'
+  cmd.run:
+    - name: {{ tool }} install {{ node.version }} {{ node.mirror.rstrip('/') }}
+    - unless: {{ tool }} check {{ node.version }} {{ node.mirror.rstrip('/') }}
+    - require:
+      - pkg: node-app-packages
+      - file: node-app-runtime
+{%- endif %}
 
 {%- for name, app in apps | dictsort %}
 {%-   set id = 'node-app-' ~ name %}
+{#-   Before the deploy, which moves visitors between versions through this site's file. #}
+{{ serve(id, app, 'node-app/files/site.conf.jinja') }}
 {%-   if app.absent %}
 
 {{ id }}-service:
   service.dead:
-    - name: {{ id }}
+    - names: [{{ id }}, {{ id }}.trial]
     - enable: false
   file.absent:
     - names:
@@ -30,74 +48,15 @@ node-app-installer:
       - /etc/node-app/{{ name }}.env
     - require:
       - service: {{ id }}-service
+{{ deploy(id, app, {}, require=[{'service': id ~ '-service'}]) }}
 {%-   else %}
+{%-     set settings = {'kind': 'node', 'runtime': '/opt/node-app/' ~ node.version if node.version else none} %}
+{%-     for key in ['user', 'port', 'build', 'migrate', 'start_seconds', 'side_by_side'] %}
+{%-       do settings.update({key: app[key]}) %}
+{%-     endfor %}
+{%-     set templates = {'unit': 'salt://node-app/files/app.service.jinja', 'variables.json': 'salt://node-app/files/variables.json.jinja'} %}
 {{ service_user(id, app.user) }}
-{{ code(id, app, ['node_modules']) }}
-
-{{ id }}-environment:
-  file.managed:
-    - name: /etc/node-app/{{ name }}.env
-    - source: salt://node-app/files/app.env.jinja
-    - template: jinja
-    - context: {app_name: {{ name | json }}}
-    - mode: '0600'
-    - makedirs: true
-    - dir_mode: '0700'
-    - show_changes: false
-
-{{ id }}-unit:
-  file.managed:
-    - name: /etc/systemd/system/{{ id }}.service
-    - source: salt://node-app/files/app.service.jinja
-    - template: jinja
-    - context: {app: {{ app | json }}}
-    - mode: '0644'
-  cmd.run:
-    - name: systemctl daemon-reload
-    - onchanges:
-      - file: {{ id }}-unit
-
-{%-     if app.source %}
-
-{{ id }}-modules:
-  cmd.run:
-    - name: /usr/local/lib/node-app/modules install {{ app.path }} {{ app.user }}
-    - unless: /usr/local/lib/node-app/modules check {{ app.path }} {{ app.user }}
-    - require:
-      - pkg: node-app-packages
-      - file: node-app-installer
-      - file: {{ id }}-code
-      - file: {{ id }}-user
-{%-     endif %}
-
-{{ id }}-service:
-  service.running:
-    - name: {{ id }}
-    - enable: true
-    - require:
-      - file: {{ id }}-user
-    - watch:
-      - pkg: node-app-packages
-      - file: {{ id }}-code
-      - file: {{ id }}-environment
-      - cmd: {{ id }}-unit
-{%-     if app.source %}
-      - cmd: {{ id }}-modules
-{%-     endif %}
-
-{%-     set listening = "bash -c ': < /dev/tcp/127.0.0.1/" ~ app.port ~ "' 2> /dev/null" %}
-
-# So that an app which cannot start fails the run, and stops a rollout.
-{{ id }}-listening:
-  cmd.run:
-    - name: |
-        for _ in $(seq 60); do {{ listening }} && exit 0; sleep 1; done
-        echo 'Nothing listens on 127.0.0.1:{{ app.port }} after 60 s; see journalctl -u {{ id }}' >&2
-        exit 1
-    - unless: {{ listening | json }}
-    - shell: /bin/sh
-    - require:
-      - service: {{ id }}-service
+{{ deploy(id, app, settings, templates, runtime + [{'file': id ~ '-user'}, {'file': id ~ '-nginx'}, {'cmd': id ~ '-nginx'}], last=true) }}
+{{ declare_check(id ~ '-running', {'unit': id}) }}
 {%-   endif %}
-{{ serve(id, app, 'nginx/files/proxy.conf.jinja', [] if app.absent else [{'cmd': id ~ '-listening'}]) }}
 {%- endfor %}

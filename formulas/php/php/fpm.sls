@@ -1,4 +1,8 @@
+{%- from 'libmother/checks.jinja' import declare_check %}
 {%- from 'php/map.jinja' import php with context %}
+
+include:
+  - libmother.dpkg
 
 php-packages:
   pkg.installed:
@@ -19,11 +23,27 @@ php-settings:
     - require:
       - pkg: php-packages
 
+# Without this, a reload for a pool's new settings ends the requests that are under way.
+php-reloads:
+  file.managed:
+    - name: /etc/php/{{ php.version }}/fpm/pool.d/00-formula.conf
+    - contents:
+      - "; Managed by Salt's php formula."
+      - '[global]'
+      - process_control_timeout = 5s
+    - mode: '0644'
+    - require:
+      - pkg: php-packages
+
 php-service:
   service.running:
     - name: php{{ php.version }}-fpm
     - enable: true
     - reload: true
+    - require:
+      - file: php-reloads
     - watch:
       - pkg: php-packages
       - file: php-settings
+
+{{ declare_check('php-running', {'unit': 'php' ~ php.version ~ '-fpm'}) }}

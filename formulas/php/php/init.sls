@@ -1,4 +1,4 @@
-{%- from 'libmother/code.jinja' import code %}
+{%- from 'libmother/deploy.jinja' import deploy %}
 {%- from 'nginx/site.jinja' import serve with context %}
 {%- from 'php/map.jinja' import sites with context %}
 {%- from 'php/pool.jinja' import pool with context %}
@@ -6,33 +6,26 @@
 include:
   - php.fpm
 {%- if sites %}
+  - libmother.deploy
   - nginx.server
+
+php-forget-tool:
+  file.managed:
+    - name: /usr/local/lib/php/forget.php
+    - source: salt://php/files/forget.php
+    - mode: '0644'
+    - makedirs: true
+    - dir_mode: '0755'
 {%- endif %}
 
 {%- for name, site in sites | dictsort %}
 {%-   set id = 'php-site-' ~ name %}
+{%-   set pooled = [{'file': id ~ '-pool'}, {'cmd': id ~ '-pool'}] %}
+{%-   set settings = {'kind': 'php', 'user': site.user, 'public': site.public, 'writable': site.writable} %}
 {{ pool(id, site) }}
-{%-   if not site.absent %}
-{{ code(id, site, site.writable) }}
-{%-     for folder in site.writable if site.source %}
-
-{{ id }}-writable-{{ folder }}:
-  # Made apart, so that its parents belong to root.
-  cmd.run:
-    - name: umask 022 && mkdir -p {{ site.path }}/{{ folder }}
-    - creates: {{ site.path }}/{{ folder }}
-    - require:
-      - file: {{ id }}-code
-  file.directory:
-    - name: {{ site.path }}/{{ folder }}
-    - user: {{ site.user }}
-    - group: www-data
-    - mode: '0750'
-    - require:
-      - cmd: {{ id }}-writable-{{ folder }}
-      - user: {{ id }}-user
-      - pkg: nginx-packages
-{%-     endfor %}
-{%-   endif %}
-{{ serve(id, site, 'php/files/site.conf.jinja', [] if site.absent else [{'cmd': id ~ '-pool'}, {'file': id ~ '-code'}]) }}
+{{ deploy(id, site, settings, {'variables.json': 'salt://php/files/variables.json.jinja'},
+     pooled + [{'pkg': 'nginx-packages'}, {'file': 'php-forget-tool'}], last=true) }}
+{#-   After the deploy, as a new `public` folder may be only in the new code. #}
+{%-   set code = {'cmd': id ~ '-serving'} if site.source else {'file': id ~ '-code'} %}
+{{ serve(id, site, 'php/files/site.conf.jinja', [] if site.absent else pooled + [code], last=true) }}
 {%- endfor %}

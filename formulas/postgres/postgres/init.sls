@@ -1,9 +1,13 @@
+{%- from 'libmother/checks.jinja' import declare_check %}
 {%- from 'libmother/sql.jinja' import converge_sql %}
 {%- from 'postgres/map.jinja' import postgres, users, databases with context %}
 {%- set etc = '/etc/postgresql/' ~ postgres.version ~ '/main' %}
 {%- set service = 'postgresql@' ~ postgres.version ~ '-main' %}
 {#- Salt's postgres_user state is not used: it puts the password's hash on psql's command line. #}
 {%- set client = 'runuser -u postgres -- psql --cluster ' ~ postgres.version ~ '/main -XqAt -v ON_ERROR_STOP=1 -v VERBOSITY=terse' %}
+
+include:
+  - libmother.dpkg
 
 postgres-packages:
   pkg.installed:
@@ -76,3 +80,5 @@ postgres-clients:
   {'database': name, 'owner': database.owner}, client, "SELECT datdba FROM pg_database WHERE datname = '" ~ name ~ "'",
   [{'cmd': 'postgres-user-' ~ database.owner}]) }}
 {%- endfor %}
+
+{{ declare_check('postgres-running', {'unit': service}) }}

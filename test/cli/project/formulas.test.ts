@@ -12,8 +12,8 @@ const folder = scratchFolders()
 const forgetCache = () => vi.stubEnv('XDG_CACHE_HOME', folder())
 beforeEach(() => void forgetCache())
 
-const formula = (name, dependencies = '') => ({
-  [`${name}/FORMULA`]: `name: ${name}\nversion: 1.10\ndependencies: ${dependencies}\n`,
+const formula = (name, dependencies = '', version = '1.10') => ({
+  [`${name}/FORMULA`]: `name: ${name}\nversion: ${version}\ndependencies: ${dependencies}\n`,
   [`${name}/README.md`]: '',
   [`${name}/pillar.example`]: '',
   [`${name}/${name}/init.sls`]: `# ${name}`,
@@ -110,6 +110,17 @@ it('refuses content that is not what was locked, and mends a damaged cache', asy
 
   writeTree(origins.dir, { 'mother.lock': text(origins, 'mother.lock').replace(hash, sha256('other')) })
   await expect(read(origins)).rejects.toThrow('does not have the content that mother.lock names')
+})
+
+it("refuses to mix two versions of the library's formulas, and updates them together", async () => {
+  const origins = project()
+  await addFormulas(origins, ['site'])
+  const next = await packLibrary(folder({ ...formula('site', 'nginx', '2.0'), ...formula('nginx', '', '2.0') }))
+  const later = { ...origins, library: { ...library, index: async () => next.index } }
+
+  await expect(updateFormulas(later, ['site'])).rejects.toThrow('site 2.0 does not work with nginx 1.10; update them')
+  expect(text(origins, 'mother.lock')).not.toContain('2.0')
+  expect(await updateFormulas(later, [])).toMatchObject([{ version: '2.0' }, { version: '2.0' }])
 })
 
 it('looks for a dependency beside its formula, then in the library', async () => {

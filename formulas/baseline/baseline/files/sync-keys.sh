@@ -13,6 +13,7 @@ wanted() {
     inside { held = held $0 "\n"; next }
     { print }
     END { printf "%s", held }' "$target"
+  [ -s "$keys" ] || return 0
   echo "$begin"
   cat "$keys"
   echo "$end"
@@ -27,6 +28,7 @@ case $action in
     ;;
   check) wanted | cmp -s - "$target" ;;
   write)
+    [ -s "$keys" ] || [ -e "$target" ] || exit 0
     umask 077
     mkdir -p "$(dirname "$target")"
     wanted > "$target.new"

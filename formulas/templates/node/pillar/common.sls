@@ -16,7 +16,11 @@ nginx:
   acme_email: you@example.com
 
 node-app:
+  # The series of Node.js, from nodejs.org.
+  version: 24
   apps:
     web:
       source: salt://app
       command: [node, server.js]
+      # build: [npm, run, build]
+      # migrate: [npm, run, migrate]

@@ -25,9 +25,10 @@ function wp_new_blog_notification()
 
 require '/usr/share/wordpress/wp-load.php';
 
+$answers = FORMULA_ACTION === 'install' ? json_decode(stream_get_contents(STDIN), true, 2, JSON_THROW_ON_ERROR) : [];
+
 if (FORMULA_ACTION === 'install' && !is_blog_installed()) {
     require_once ABSPATH . 'wp-admin/includes/upgrade.php';
-    $answers = json_decode(stream_get_contents(STDIN), true, 2, JSON_THROW_ON_ERROR);
     // The site is not served yet, so the installer's own test of pretty links could only fail.
     add_filter('pre_http_request', fn () => new WP_Error('offline'));
     // The login form adds slashes to a password before it is checked.
@@ -37,6 +38,15 @@ if (FORMULA_ACTION === 'install' && !is_blog_installed()) {
     wp_cache_flush();
 }
 
-if (is_blog_installed()) {
+// The formula's first release took its example's placeholder for a password. A site with that one is not done.
+$exposed = fn () => array_filter(
+    get_users(['role' => 'administrator']),
+    fn ($user) => wp_check_password('use mother pillar set', $user->user_pass),
+);
+foreach (FORMULA_ACTION === 'install' ? $exposed() : [] as $user) {
+    wp_set_password(wp_slash($answers['password']), $user->ID);
+}
+
+if (is_blog_installed() && !$exposed()) {
     define('FORMULA_INSTALLED', true);
 }

@@ -1,19 +1,42 @@
 # shellcheck shell=bash disable=SC2154 # inside.sh sets category and secret.
-# What a user would try after the runs, and then mistakes that must do no harm.
+# Every formula on a bare machine, what a user would try next, and then mistakes that must do no harm.
+
+install_packages openssh-client pebble
+ssh-keygen -q -t ed25519 -N '' -f key
+for name in provided localhost; do
+  openssl req -x509 -nodes -newkey rsa:2048 -subj "/CN=$name" -addext "subjectAltName=DNS:$name,DNS:$name.test" \
+    -keyout "$name.key" -out "$name.crt" 2> /dev/null
+done
+
+# Pebble is Let's Encrypt's test authority. It fetches each challenge from nginx, as the real one does.
+cp localhost.crt /usr/local/share/ca-certificates/ && update-ca-certificates > /dev/null 2>&1
+echo '{"pebble": {"listenAddress": "127.0.0.1:14000", "managementListenAddress": "127.0.0.1:15000",
+  "certificate": "localhost.crt", "privateKey": "localhost.key", "httpPort": 80, "tlsPort": 443}}' > pebble.json
+PEBBLE_VA_NOSLEEP=1 PEBBLE_WFE_NONCEREJECT=0 pebble -config pebble.json > pebble.log 2>&1 &
+
+use_formulas /srv/formulas
+cp -r /srv/check/salt/. /srv/salt
+# With no registry in reach, the app's one dependency is a tarball beside it.
+mkdir package
+echo '{"name": "greeting", "version": "1.0.0"}' > package/package.json
+echo 'module.exports = "greeting"' > package/index.js
+tar -czf /srv/salt/app/greeting.tgz package
+needs='"dependencies": {"greeting": "file:greeting.tgz"}'
+echo "{$needs}" > /srv/salt/app/package.json
+echo "{\"lockfileVersion\": 3, \"packages\": {\"\": {$needs},
+  \"node_modules/greeting\": {\"version\": \"1.0.0\", \"resolved\": \"file:greeting.tgz\"}}}" > /srv/salt/app/package-lock.json
+cp /srv/check/pillar.sls /srv/pillar/all.sls
+
+check 'test run on a bare machine' apply passes test=True
+check 'first run' apply passes
+[ "$failures" = 0 ] || exit 1
+check 'second run changes nothing' apply unchanged
 
 scheme=https
 [ "$category" != vagrant ] || scheme=http
 curl -fsS https://localhost:15000/roots/0 > authority.crt
 get() { curl -sS --max-time 60 --cacert authority.crt "$@"; }
-has() {
-  local wanted=$1 output
-  shift
-  output=$("$@" 2>&1)
-  [[ $output == *"$wanted"* ]] || { echo "no '$wanted' in: ${output:0:500}"; return 1; }
-}
 answers() { has "$1" get -o /dev/null -w '%{http_code}' "${@:2}"; }
-not() { ! "$@" > /dev/null 2>&1; }
-refused() { apply fails "${@:2}" && has "$1" cat last-output; }
 log_in() { ssh -i key -o BatchMode=yes -o StrictHostKeyChecking=no -o LogLevel=error deploy@127.0.0.1 "$@"; }
 
 check 'static site' has 'static page' get "$scheme://static.test/"
@@ -71,6 +94,12 @@ check 'a bad docker option is refused' refused nonsense docker pillar='{docker: 
 mariadb -e "GRANT ALL ON *.* TO reports@localhost"
 check 'a stray grant is undone' apply passes mariadb
 check '  in the server' not has 'ALL PRIVILEGES' mariadb -e 'SHOW GRANTS FOR reports@localhost'
+check 'someone whom pillar drops leaves the group docker' apply passes docker pillar='{docker: {users: []}}'
+check '  in the system' not has docker id deploy
+mariadb wp_blog -e "UPDATE wp_users SET user_pass = MD5('use mother pillar set')"
+check 'a site that has the placeholder for its password is noticed' not runuser -u wp-blog -- php /usr/local/lib/wordpress/site.php blog installed
+check '  and applied' apply passes wordpress
+check '  and has the real one' has wordpress_logged_in get -i -d log=admin --data-urlencode pwd@secret "$scheme://blog.test/wp-login.php"
 touch /srv/php/shop/stray
 check 'a deploy cleans' apply passes php
 check '  stray files, but not uploads' test ! -e /srv/php/shop/stray -a -e /srv/php/shop/public/files/uploads/a.php
@@ -79,13 +108,13 @@ check '  and is gone' not systemctl is-active node-app-api
 
 "/opt/salt-$salt/bin/salt-call" --local state.show_highstate >> all-output 2>&1
 journalctl > journal
-nowhere() { grep "$@"; [ $? = 1 ]; }
 check 'no secret in output, state data or logs' nowhere -l -r -e hush-hush -e aHVzaC1odXNo -e 'PRIVATE KEY' -e "$(
   mariadb -Ne "SELECT authentication_string FROM mysql.user WHERE user = 'reports'" | tr -d '*'
 )" all-output all-errors journal /var/log/salt /var/log/postgresql /var/log/nginx
 
 # Each project of `mother init`, as its Vagrantfile applies it with no tenant, behind a forwarded port.
 [ "$category" = vagrant ] || return 0
+serve_node_mirror
 mv /srv/salt /srv/pillar /root
 ln -s /vagrant/salt /vagrant/pillar /srv
 for kind in static node php wordpress; do
