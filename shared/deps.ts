@@ -22,6 +22,8 @@ export interface Settings {
   historyDays: number
   /** How often the sweeper runs. */
   sweepSeconds: number
+  /** How fast a wide job goes out, where that is not what suits AWS; see `jobs/pace.ts`. */
+  targetsPerSecond?: number | undefined
   /** The URL or file of the OSV feed; absent when it is off. */
   advisories?: string | undefined
   allowPrivateWebhooks: boolean
@@ -48,4 +50,6 @@ export interface Deps {
   waker?: Waker<EndedRun> | undefined
   /** Epoch milliseconds. */
   now(): number
+  /** Only a simulated clock sets it. */
+  sleep?(ms: number): Promise<void>
 }

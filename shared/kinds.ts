@@ -53,6 +53,7 @@ import type { ScopeValues } from './pillar/values.ts'
 import type { Deployment } from './platform/deployment.ts'
 import type { Item } from './platform/items.ts'
 import type { Partition } from './platform/layout.ts'
+import type { Replica } from './platform/replicas.ts'
 import type { Uptime } from './platform/uptime.ts'
 import type { Environment } from './releases/environments.ts'
 import type { Unfinished } from './releases/push.ts'
@@ -62,7 +63,7 @@ import type { Schedule } from './schedules/schedule.ts'
 import type { Plan } from './ships/plan.ts'
 import type { Ship } from './ships/ship.ts'
 import type { Tenant, TenantName } from './tenants/tenant.ts'
-import { countTokenUses, nameEnrolment, type Upgrade } from './upgrades.ts'
+import { countTokenUses, nameEnrolment, requireReplicas, type Upgrade } from './upgrades.ts'
 import type { Delivery, Notice, QueueEntry, Sender } from './webhooks/delivery.ts'
 import type { Webhook } from './webhooks/webhooks.ts'
 import type { Pass } from './workflows/categories/rule-changes.ts'
@@ -84,7 +85,8 @@ const systemKind = <T extends Item>(declared: Kind<T>): Kind<T> => declared
 
 /** A tenant's items. The names of kinds are not stored, and may change. */
 export const KINDS = {
-  tenant: kind<Tenant>({ partition: 'tenant' }),
+  tenant: kind<Tenant>({ partition: 'tenant', upgrades: [requireReplicas] }),
+  replicas: kind<Replica>({ partition: 'replicas' }),
   apikeys: kind<ApiKey>({ partition: 'apikeys' }),
   logins: kind<Login>({ partition: 'logins' }),
   loginLinks: kind<Link>({ partition: 'logins', keys: /#link$/ }),
@@ -104,7 +106,7 @@ export const KINDS = {
   mine: kind<Mine>({ partition: 'mine' }),
   nodegroups: kind<Nodegroup>({ partition: 'nodegroups' }),
   revokedOwners: kind<RevokedOwner>({ partition: 'nodegroups', keys: /^revoked#/ }),
-  categories: kind<StoredCategory>({ partition: 'categories' }),
+  categories: kind<StoredCategory>({ partition: 'categories', upgrades: [requireReplicas] }),
   environments: kind<Environment>({ partition: 'environments' }),
   shipLocks: kind<ShipLock>({ partition: 'environments', keys: /^ship:/ }),
   plans: kind<Plan>({ partition: 'plans' }),

@@ -14,3 +14,6 @@ export const countTokenUses: Upgrade = ({ spent, ...token }) => ({
 
 /** Version 1 told the holders of an id apart by the time of their enrolment alone. */
 export const nameEnrolment: Upgrade = (minion) => ({ enrolment: `${minion.enrolledAt}`, ...minion })
+
+/** No field changes. The version keeps out a release that would write the item and leave its replicas behind. */
+export const requireReplicas: Upgrade = (fields) => fields

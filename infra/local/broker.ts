@@ -121,9 +121,9 @@ export async function createBroker(options: {
   const publish = promisify(aedes.publish.bind(aedes))
   return {
     server,
-    async ring(thing) {
+    async ring(thing, ticket) {
       const topic = doorbellTopic(thing)
-      await publish({ cmd: 'publish', topic, payload: '{}', qos: 0, dup: false, retain: false })
+      await publish({ cmd: 'publish', topic, payload: JSON.stringify({ ticket }), qos: 0, dup: false, retain: false })
     },
     disconnect: async (thing) => drop((session) => session.thing === thing),
     async close() {

@@ -81,6 +81,7 @@ export async function startEmbedded(options: EmbeddedOptions): Promise<Embedded>
     openSignUp: false,
     historyDays: 30,
     sweepSeconds: 2,
+    targetsPerSecond: 5000,
     allowPrivateWebhooks: false,
     ...options.settings,
   }

@@ -5,6 +5,7 @@ import { MotherError, quoted } from '../errors.ts'
 import { type Minion, minionKey, type Seen, seenKey } from '../minions/minion.ts'
 import { isAccepted } from '../minions/routes/route.ts'
 import { nodegroupsNamed, ownerOfGroup } from '../nodegroups/store.ts'
+import { getDense } from '../platform/dense-reads.ts'
 import { shardsOf } from '../platform/layout.ts'
 import { globPrefix } from '../salt/glob.ts'
 import { type Expression, type Nodegroups, type Target, termsOf } from '../targeting/expression.ts'
@@ -15,6 +16,8 @@ import { reachOf } from '../targeting/reach.ts'
 import { groupsIn } from '../targeting/words.ts'
 import type { Tenant } from '../tenants/tenant.ts'
 import { fleetReader } from './fleet-data.ts'
+
+const LONG_LIST = 1000
 
 /** A `Caller`, or for a minion's own request just its tenant. */
 type Asker = { tenant: Tenant } & Partial<Pick<Caller, 'key' | 'scope'>>
@@ -36,9 +39,12 @@ export async function resolveTarget(
   const expression = await readTarget(deps, asker, target)
   const { ids, prefixes } = reachOf(expression)
   const tenant = asker.tenant.id
-  const seenIds = ids.length <= seenUpTo ? ids : []
+  const keys = ids.map((id) => minionKey(tenant, id))
+  const seenIds = ids.length <= Math.min(seenUpTo, LONG_LIST) ? ids : []
   const [read, ranges] = await Promise.all([
-    deps.table.getMany([...ids.map((id) => minionKey(tenant, id)), ...seenIds.map((id) => seenKey(tenant, id))]),
+    ids.length > LONG_LIST
+      ? getDense(deps.table, keys)
+      : deps.table.getMany([...keys, ...seenIds.map((id) => seenKey(tenant, id))]),
     inParallel(prefixes, (prefix) => deps.table.all(shardsOf(tenant, 'minions'), { prefix })),
   ])
   const named = read.slice(0, ids.length) as (Minion | undefined)[]

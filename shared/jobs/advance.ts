@@ -7,6 +7,7 @@ import { closableRuns, nextCheckpoint, openTargets } from './checkpoint.ts'
 import { dispatch, SLICE } from './dispatch.ts'
 import { isEnd, type Job, type Run, type Target, verdictOf } from './job.ts'
 import { endOverdue, WORK_FOR } from './overdue.ts'
+import { sentByAfter, sentCount } from './pace.ts'
 import { nextStep, type Step } from './rollout.ts'
 import { countRuns, type Runs, readRuns } from './runs.ts'
 import type { Counts } from './schemas.ts'
@@ -36,7 +37,7 @@ export async function advanceJob(deps: Deps, start: Job, runs: Runs = new Map())
   const began = deps.now()
   let job: Job | undefined = start
   while (job?.verdict === 'running') {
-    const open = await openTargets(deps, job, job.stopped ? job.total : job.released)
+    const open = await openTargets(deps, job, job.stopped ? job.total : sentCount(deps, job))
     const targets = [...open.values()]
     await readRuns(deps, job, targets, runs)
     const moreOverdue = await endOverdue(deps, job, targets, runs)
@@ -44,7 +45,7 @@ export async function advanceJob(deps: Deps, start: Job, runs: Runs = new Map())
     const now = deps.now()
     const progress = progressOf(job, open, runs, now)
     const { counts, step, closable } = progress
-    const change = progress.allEnded ? finished(job, counts, now) : rolloutChange(job, step, now)
+    const change = progress.allEnded ? finished(job, counts, now) : rolloutChange(deps, job, step, now)
     if (!change && closable.size < SLICE) return { job, counts, wakeAt: step.wakeAt }
 
     const settled = progress.allEnded ? undefined : nextCheckpoint(job, closable)
@@ -60,11 +61,13 @@ export async function advanceJob(deps: Deps, start: Job, runs: Runs = new Map())
 
 function progressOf(job: Job, open: Map<number, Target>, runs: Runs, now: number): Progress {
   const openRuns = [...open.values()].map(([id]) => runs.get(id))
-  const waiting = job.total - (job.settled?.size ?? 0) - open.size
-  const counts = countRuns({ ...job.settled?.counts, ...(waiting ? { waiting } : {}) }, openRuns)
+  const unread = job.total - (job.settled?.size ?? 0) - open.size
+  const waiting = Math.min(unread, job.total - job.released)
+  const unsent = { ...(waiting && { waiting }), ...(unread > waiting && { pending: unread - waiting }) }
+  const counts = countRuns({ ...job.settled?.counts, ...unsent }, openRuns)
   return {
     counts,
-    allEnded: waiting === 0 && openRuns.every((run) => isEnd(run?.status)),
+    allEnded: unread === 0 && openRuns.every((run) => isEnd(run?.status)),
     step: job.stopped ? { released: job.released } : nextStep(job, openRuns, counts, now),
     closable: closableRuns(job, open, runs, now),
   }
@@ -76,9 +79,10 @@ function finished(job: Job, counts: Counts, now: number): Partial<Job> {
   return { verdict: verdictOf(counts, job.total), finishedAt: now, due }
 }
 
-function rolloutChange(job: Job, { stop, released }: Step, now: number): Partial<Job> | undefined {
+function rolloutChange(deps: Deps, job: Job, { stop, released }: Step, now: number): Partial<Job> | undefined {
   if (stop) return { stopped: { as: 'skipped', reason: stop } }
-  return released > job.released ? { released, releasedAt: now } : undefined
+  if (released <= job.released) return undefined
+  return { released, releasedAt: now, sentBy: sentByAfter(deps, released - job.released, job.sentBy) }
 }
 
 /**

@@ -26,8 +26,12 @@ export function readPause(job: Job): number {
 /** Gives the open targets among the first `count`, by their positions in the job. */
 export async function openTargets(deps: Deps, job: Job, count: number): Promise<Map<number, Target>> {
   const marks = unpackMarks(job.settled?.marks, job.total)
-  const targets = (await unstash(deps, job.tenant, job.targets)).slice(0, count)
-  return new Map([...targets.entries()].filter(([at]) => !marks[at]))
+  const targets = await unstash(deps, job.tenant, job.targets)
+  const open = new Map<number, Target>()
+  targets.forEach((target, at) => {
+    if (at < count && !marks[at]) open.set(at, target)
+  })
+  return open
 }
 
 /** Gives the runs that may join the checkpoint: they have ended, and no longer hold up a rollout's next batch. */

@@ -14,10 +14,11 @@ import type { Pinned } from '../releases/reading.ts'
 import { chargeJob } from '../tenants/quotas.ts'
 import { DAY, SECOND } from '../time.ts'
 import { runOccurrence } from './announce.ts'
-import { completeDelivery, dispatch, planDelivery } from './dispatch.ts'
+import { completeDelivery, dispatch, planDelivery, SLICE } from './dispatch.ts'
 import { newJid } from './jid.ts'
 import { type Job, jobKey, type Order, type Returners, type Target, usesReturners } from './job.ts'
 import { cutTarget, maskCall, maskTarget } from './mask.ts'
+import { sentByAfter } from './pace.ts'
 import { firstBatch } from './rollout.ts'
 import type { Runs } from './runs.ts'
 import type { NewJob } from './schemas.ts'
@@ -167,7 +168,8 @@ async function draftJob(
     tenant,
     createdAt: now,
     expiresAt,
-    order: await stash(deps, tenant, order, INLINE_ORDER_BYTES),
+    // A ticket names its order by the blob.
+    order: await stash(deps, tenant, order, released > SLICE ? 0 : INLINE_ORDER_BYTES),
     shown: { ...maskCall(request), tgt, tgtType, user: caller.key.name, releases: pinned.releases, ret },
     key: caller.key,
     login: caller.subject,
@@ -182,6 +184,7 @@ async function draftJob(
     rollout,
     released,
     releasedAt: now,
+    sentBy: sentByAfter(deps, released),
     verdict: 'running',
     counts: { pending: released, ...(released < targets.length ? { waiting: targets.length - released } : {}) },
     due: { task: 'job', at: now + 5 * SECOND },

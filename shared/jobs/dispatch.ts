@@ -5,15 +5,18 @@ import { awaySince } from '../minions/presence.ts'
 import { seenForJobs } from '../minions/routes/presence.ts'
 import { ring } from '../minions/routes/ring.ts'
 import { isAccepted } from '../minions/routes/route.ts'
+import { getDense } from '../platform/dense-reads.ts'
 import { itemsUnder, ownerOf } from '../platform/layout.ts'
 import type { QueueMessage } from '../platform/ports.ts'
 import { upSince } from '../platform/uptime.ts'
 import { DAY, iso, MINUTE, SECOND } from '../time.ts'
 import { type InboxEntry, inboxKey, isMeantFor, type Job, jobKey, type Run, runKey, type Target } from './job.ts'
+import { delayOf, sentAt } from './pace.ts'
 import { sizeOf } from './rollout.ts'
 import { type Runs, wakeWaiters } from './runs.ts'
 import type { End } from './schemas.ts'
 import { unstash } from './stash.ts'
+import { takesTickets, ticketFor } from './tickets.ts'
 
 const CLAIM_WITHIN = MINUTE
 /** A job that could not be dispatched in this time is called off, as nobody expects it to start any more. */
@@ -30,10 +33,15 @@ export interface Known {
   seen?: (Seen | undefined)[] | undefined
 }
 
+/** With `tickets`, a minion that takes them gets one in place of an inbox entry. */
+type Options = Partial<Known> & { tickets?: boolean }
+
 /** What sending a job to some of its targets takes. */
 export interface Delivery {
   inboxEntries: InboxEntry[]
   called: Minion[]
+  /** By IoT thing. */
+  tickets: Map<string, string>
   /** The targets that it cannot be sent to. */
   ends: [id: string, as: End, reason: string][]
 }
@@ -42,11 +50,13 @@ export interface Delivery {
 export async function dispatch(deps: Deps, job: Job, from: number, to: number, known?: Known): Promise<Runs> {
   if (to - from <= SLICE)
     return deliver(deps, job, (await unstash(deps, job.tenant, job.targets)).slice(from, to), known)
-  const messages: QueueMessage[] = []
+  const byDelay = new Map<number, QueueMessage[]>()
   for (let at = from; at < to; at += SLICE) {
-    messages.push({ type: 'fan-out', tenant: job.tenant, jid: job.jid, from: at, to: Math.min(to, at + SLICE) })
+    const delay = delayOf(deps, at - from)
+    const slice = { type: 'fan-out', tenant: job.tenant, jid: job.jid, from: at, to: Math.min(to, at + SLICE) } as const
+    byDelay.set(delay, [...(byDelay.get(delay) ?? []), slice])
   }
-  await deps.queue.send(messages)
+  await inParallel([...byDelay], ([delay, messages]) => deps.queue.send(messages, delay))
   return new Map()
 }
 
@@ -55,24 +65,26 @@ export async function fanOut(
   { tenant, jid, from, to }: Extract<QueueMessage, { type: 'fan-out' }>,
 ): Promise<void> {
   const job = await deps.table.get(jobKey(tenant, jid))
-  if (job?.verdict === 'running' && !job.stopped) await dispatch(deps, job, from, to)
+  if (job?.verdict !== 'running' || job.stopped) return
+  const targets = (await unstash(deps, tenant, job.targets)).slice(from, to)
+  await deliver(deps, job, targets, { tickets: await takesTickets(deps, job) })
 }
 
 /**
  * Puts the job in each target's inbox and rings. It is safe to repeat, as an entry gives a minion nothing once its run
  * exists.
  */
-export async function deliver(deps: Deps, job: Job, targets: Target[], known?: Known): Promise<Runs> {
-  const delivery = await planDelivery(deps, job, targets, known)
+export async function deliver(deps: Deps, job: Job, targets: Target[], options?: Options): Promise<Runs> {
+  const delivery = await planDelivery(deps, job, targets, options)
   await deps.table.putMany(delivery.inboxEntries)
   return completeDelivery(deps, job, delivery)
 }
 
 /** Call it once the inbox entries are stored. */
-export async function completeDelivery(deps: Deps, job: Job, { called, ends }: Delivery): Promise<Runs> {
+export async function completeDelivery(deps: Deps, job: Job, { called, tickets, ends }: Delivery): Promise<Runs> {
   const runs: Runs = new Map()
   await Promise.all([
-    ring(deps, job.tenant, called),
+    ring(deps, job.tenant, called, tickets),
     inParallel(ends, async ([id, as, reason]) => {
       const run = await endUnclaimed(deps, job, id, as, reason)
       if (run) runs.set(id, run)
@@ -81,13 +93,21 @@ export async function completeDelivery(deps: Deps, job: Job, { called, ends }: D
   return runs
 }
 
-export async function planDelivery(deps: Deps, job: Job, targets: Target[], known?: Known): Promise<Delivery> {
+export async function planDelivery(deps: Deps, job: Job, targets: Target[], options: Options = {}): Promise<Delivery> {
   const { tenant, jid, order, rollout } = job
-  const delivery: Delivery = { inboxEntries: [], called: [], ends: [] }
+  const delivery: Delivery = { inboxEntries: [], called: [], tickets: new Map(), ends: [] }
   if (!order) return delivery
   const [minions, stored] = await Promise.all([
-    known?.minions.slice(0, targets.length) ?? deps.table.getMany(targets.map(([id]) => minionKey(tenant, id))),
-    known?.seen ?? deps.table.getMany(targets.map(([id]) => seenKey(tenant, id))),
+    options.minions?.slice(0, targets.length) ??
+      getDense(
+        deps.table,
+        targets.map(([id]) => minionKey(tenant, id)),
+      ),
+    options.seen ??
+      getDense(
+        deps.table,
+        targets.map(([id]) => seenKey(tenant, id)),
+      ),
   ])
   const seen = await seenForJobs(deps, tenant, minions, stored)
   const now = deps.now()
@@ -98,22 +118,26 @@ export async function planDelivery(deps: Deps, job: Job, targets: Target[], know
   // Just after an outage of ours, minions are still finding their way back.
   const trustPresence = away.some(longGone) && longGone(await upSince(deps))
 
-  const { inboxEntries, called, ends } = delivery
+  const { inboxEntries, called, tickets, ends } = delivery
   for (const [at, [id, category, missing, enrolment]] of targets.entries()) {
     const minion = minions[at]
     if (missing || !isAccepted(minion)) ends.push([id, 'unreachable', 'it has no accepted key'])
     else if (!isMeantFor(minion, { jid, enrolment })) ends.push([id, 'skipped', REPLACED])
-    else if (now - job.releasedAt > Math.max(RELEASE_WITHIN, queueFor))
+    else if (now - sentAt(job) > Math.max(RELEASE_WITHIN, queueFor))
       ends.push([id, 'unreachable', 'the service could not send the job in time'])
     else if (trustPresence && longGone(away[at]))
       ends.push([id, 'unreachable', `it has been away since ${iso(away[at])}`])
     else {
+      // A target whose turn came late still gets time to claim.
       const claimBy = queueFor
-        ? job.releasedAt + queueFor
+        ? Math.max(
+            job.releasedAt + queueFor,
+            job.sentBy ? Math.min(now, job.sentBy) + Math.min(queueFor, CLAIM_WITHIN) : 0,
+          )
         : now + Math.max(CLAIM_WITHIN, 2 * (seen[at]?.interval ?? 0) * SECOND)
       const wakes = rollout && Math.min(1, 10 / sizeOf(rollout.batch ?? job.total, job.total))
       const deferred = queueFor > 0 || rollout !== undefined
-      inboxEntries.push({
+      const entry: InboxEntry = {
         ...inboxKey(tenant, id, jid),
         jid,
         claimBy,
@@ -125,7 +149,10 @@ export async function planDelivery(deps: Deps, job: Job, targets: Target[], know
         wakes,
         runExpiresAt: job.expiresAt,
         expiresAt: claimBy + DAY,
-      })
+      }
+      const listens = minion.brokerId && seen[at]?.tickets && seen[at].connected
+      if (options.tickets && listens) tickets.set(minion.thing, await ticketFor(deps, tenant, id, entry))
+      else inboxEntries.push(entry)
       called.push(minion)
     }
   }

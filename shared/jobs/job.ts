@@ -73,6 +73,8 @@ export interface Job extends Item {
   /** The number of targets, from the first, that have been dispatched. */
   released: number
   releasedAt: number
+  /** When the queue will have sent the last of them, if that takes a while; see `pace.ts`. */
+  sentBy?: number | undefined
   /** The checkpoint. The marked targets, `size` of them, had ended by `at`; see `checkpoint.ts`. */
   settled?: { marks: string; size: number; counts: Counts; at: number } | undefined
   /** What becomes of the targets that are not yet started. */
@@ -106,6 +108,8 @@ export interface Run extends Item, ClaimRoute {
   instance?: string
   startedAt?: number
   heartbeatAt?: number
+  /** It was claimed by ticket, so it has no inbox entry to delete. */
+  byTicket?: true | undefined
   /** The minion is told not to start it. Only the minion knows whether it already has. */
   stop?: Stop | undefined
   kill?: boolean
@@ -138,6 +142,8 @@ export interface InboxEntry extends Item {
   /** In a rollout, the chance that the return wakes the job's task. In a wide batch, not every return needs to. */
   wakes?: number | undefined
   runExpiresAt: number
+  /** It came in a ticket, and is not stored. */
+  byTicket?: true
 }
 
 export const jobKey = (tenant: string, jid: string): Key<Job> => itemKey(tenant, 'jobs', jid)

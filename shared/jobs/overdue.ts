@@ -9,8 +9,11 @@ import { inboxKey, type Job, type Run, type Target } from './job.ts'
 import type { Runs } from './runs.ts'
 
 const LOST_AFTER = 90 * SECOND
-/** A request changes at most this many runs in one step. The next reader, or the job's task, does the rest. */
-export const MAX_AT_ONCE = 1000
+/**
+ * A request changes at most this many runs in one step. The next reader, or the job's task, does the rest. Each step
+ * reads every open run, so the widest job takes no more than twenty.
+ */
+export const maxAtOnce = ({ total }: Job): number => Math.max(1000, Math.ceil(total / 20))
 /** A request also leaves the rest to them after this long, in case the table is slow. */
 export const WORK_FOR = 3 * SECOND
 
@@ -24,7 +27,7 @@ export async function endOverdue(deps: Deps, job: Job, targets: Target[], runs: 
 
   const silent = await fallenSilent(deps, runs, now)
   await endEach(deps, job, silent, runs, (id) => markLost(deps, job, id, runs.get(id) as Run, now))
-  return Math.max(unclaimed.length, silent.length) > MAX_AT_ONCE
+  return Math.max(unclaimed.length, silent.length) > maxAtOnce(job)
 }
 
 async function pastClaimTime(deps: Deps, job: Job, pending: string[], now: number): Promise<string[]> {
@@ -48,15 +51,15 @@ function markLost(deps: Deps, { tenant }: Job, id: string, run: Run, now: number
 
 async function endEach(
   deps: Deps,
-  { stopped }: Job,
+  job: Job,
   ids: string[],
   runs: Runs,
   end: (id: string) => Promise<Run | undefined>,
 ): Promise<void> {
   const began = deps.now()
   // A stopped job's targets can be claimed until they are ended, so that goes on however slow the table is.
-  const inTime = (): boolean => stopped !== undefined || deps.now() - began <= WORK_FOR
-  await inParallel(ids.slice(0, MAX_AT_ONCE), async (id) => {
+  const inTime = (): boolean => job.stopped !== undefined || deps.now() - began <= WORK_FOR
+  await inParallel(ids.slice(0, maxAtOnce(job)), async (id) => {
     const run = inTime() && (await end(id))
     if (run) runs.set(id, run)
   })

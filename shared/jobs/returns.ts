@@ -77,7 +77,7 @@ export async function recordReturn(deps: Deps, caller: MinionCaller, jid: string
   }
   // The minion repeats the request until all of this has been done.
   await Promise.all([
-    deps.table.delete(inboxKey(tenant, caller.minion.id, jid)),
+    run.byTicket || deps.table.delete(inboxKey(tenant, caller.minion.id, jid)),
     afterReturn(deps, caller, run, result),
     run.late && judgeAgain(deps, tenant, jid),
     Math.random() < (run.wakes ?? 0) && deps.queue.send([{ type: 'task', key: jobKey(tenant, jid), now: true }]),

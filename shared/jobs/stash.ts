@@ -6,7 +6,7 @@ import { blobKey } from '../platform/layout.ts'
 /** Immutable data of a job: in the item while small, else in a blob named by its hash. */
 export type Stash<T> = { value: T } | { blob: string }
 
-const cache = new LRUCache<string, { value: unknown }>({ maxSize: 16 * 2 ** 20 })
+const cache = new LRUCache<string, { value: unknown }>({ maxSize: 32 * 2 ** 20 })
 
 export async function stash<T>(deps: Deps, tenant: string, value: T, inlineBytes: number): Promise<Stash<T>> {
   const bytes = Buffer.from(JSON.stringify(value))

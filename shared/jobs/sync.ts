@@ -1,10 +1,10 @@
 import * as z from 'zod'
 import { currentCaller } from '../access/authenticate.ts'
 import { inParallel } from '../batches.ts'
-import { type Category, getCategory } from '../categories/categories.ts'
+import { type Category, categoryOfCaller } from '../categories/categories.ts'
 import type { Deps } from '../deps.ts'
 import { type MinionCaller, placementOf } from '../minions/minion.ts'
-import { checkInFor, recordSync } from '../minions/presence.ts'
+import { checkInFor, recordContact, recordSync } from '../minions/presence.ts'
 import { claimRouteOf, isSameRoute, whyNoReturners } from '../minions/routes/route.ts'
 import { doorbellId } from '../minions/self.ts'
 import { itemsUnder } from '../platform/layout.ts'
@@ -16,6 +16,7 @@ import { timeOfJid } from './jid.ts'
 import { type InboxEntry, isMeantFor, type Order, type Run, runKey, usesReturners } from './job.ts'
 import { type End, Jid } from './schemas.ts'
 import { unstash } from './stash.ts'
+import { MAX_TICKETS, openTickets } from './tickets.ts'
 
 const Held = z.object({ jid: Jid })
 
@@ -30,7 +31,12 @@ export const SyncRequest = z.object({
     .transform((value) => value ?? undefined),
   holding: z.array(Held).max(1000).default([]),
   leaving: z.boolean().optional(),
-  features: z.array(z.string().max(64)).max(100).optional().describe("With `ret`, it calls a job's returners"),
+  features: z
+    .array(z.string().max(64))
+    .max(100)
+    .optional()
+    .describe("With `ret`, it calls a job's returners. With `tickets`, it sends those of its rings"),
+  tickets: z.array(z.string().max(2000)).max(MAX_TICKETS).optional(),
 })
 export type Claimant = Pick<z.infer<typeof SyncRequest>, 'instance' | 'features'>
 
@@ -73,14 +79,16 @@ const HEARTBEAT_PRECISION = 10 * SECOND
 /** Checks a minion in, takes its heartbeats and claims its jobs, oldest first. */
 export async function sync(
   deps: Deps,
-  caller: MinionCaller,
+  sender: MinionCaller,
   request: z.infer<typeof SyncRequest>,
 ): Promise<z.infer<typeof SyncAnswer>> {
-  const { tenant, minion } = caller
+  const { tenant, minion } = sender
+  const tickets = request.leaving ? [] : await openTickets(deps, sender, request.tickets ?? [])
+  const caller = { ...sender, seen: await recordContact(deps, sender, { inWideJob: tickets.length > 0 }) }
   const held = new Set(request.holding.map(({ jid }) => jid))
   const { pk, prefix } = itemsUnder(tenant.id, 'inbox', minion.id)
   const [category, inbox, stops] = await Promise.all([
-    getCategory(deps, tenant.id, minion.category),
+    categoryOfCaller(deps, caller),
     request.leaving || held.size >= MAX_HELD
       ? { items: [] }
       : deps.table.page(pk, { prefix, limit: held.size + MAX_JOBS }),
@@ -93,9 +101,12 @@ export async function sync(
   const jobs: ClaimedJob[] = []
   let bytes = 0
   let looked = 0
-  for (const inboxEntry of fresh.slice(0, MAX_JOBS)) {
-    if (bytes > MAX_BYTES) break
-    looked++
+  // A stored entry comes last, and so takes the place of its ticket.
+  const byJid = new Map([...tickets, ...fresh].map((entry) => [entry.jid, entry]))
+  for (const inboxEntry of [...byJid.values()].sort((a, b) => (a.jid < b.jid ? -1 : 1))) {
+    // The minion drops its tickets once it has an answer, so none may be left for the next.
+    if (held.has(inboxEntry.jid) || (!inboxEntry.byTicket && (looked >= MAX_JOBS || bytes > MAX_BYTES))) continue
+    if (!inboxEntry.byTicket) looked++
     const order = await unstash(deps, tenant.id, inboxEntry.order)
     if (!(await claim(deps, caller, inboxEntry, order, request))) continue
     jobs.push(await describe(deps, caller, category, inboxEntry.jid, order))
@@ -134,6 +145,7 @@ export async function claim(
         startedAt: now,
         heartbeatAt: now,
         wakes,
+        byTicket: inboxEntry.byTicket,
         expiresAt,
       })) ?? (await deps.table.get(key)))
   // It was claimed by another route, which needs the inbox entry if its answer was lost.

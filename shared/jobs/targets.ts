@@ -7,8 +7,9 @@ import type { Minion } from '../minions/minion.ts'
 import { awaySince } from '../minions/presence.ts'
 import { readSeen } from '../minions/routes/presence.ts'
 import { type Known, SLICE } from './dispatch.ts'
-import { isMeantFor, type Target } from './job.ts'
-import { MAX_TARGETS, type NewJob } from './schemas.ts'
+import { isMeantFor, type Job, type Target } from './job.ts'
+import { MAX_NAMED_TARGETS, MAX_TARGETS, type NewJob } from './schemas.ts'
+import { unstash } from './stash.ts'
 
 /** The job that a retry repeats. */
 export interface Repeats {
@@ -60,6 +61,10 @@ export async function chooseTargets(
   const { seen } = resolved
   const allSeen = minions.every(({ id }) => seen.has(id))
   return { minions, seen: allSeen ? minions.map(({ id }) => seen.get(id)) : undefined, targets }
+}
+
+export async function namedTargets(deps: Deps, { tenant, targets }: Job): Promise<string[]> {
+  return (await unstash(deps, tenant, targets)).slice(0, MAX_NAMED_TARGETS).map(([id]) => id)
 }
 
 /** Picks at random, but takes minions that are present before any that are away. */

@@ -8,7 +8,8 @@ import { recordRun, verdictOccurrence } from './announce.ts'
 import { openCount, openTargets, readPause } from './checkpoint.ts'
 import { deliver, SLICE } from './dispatch.ts'
 import { inboxKey, type Job } from './job.ts'
-import { MAX_AT_ONCE } from './overdue.ts'
+import { maxAtOnce } from './overdue.ts'
+import { sentAt } from './pace.ts'
 import type { Runs } from './runs.ts'
 import { unstash } from './stash.ts'
 import { stopClaimed } from './stop.ts'
@@ -37,16 +38,16 @@ export const jobTask: Task<Job> = async (deps, found) => {
     return
   }
   const moreToStop = await stopClaimed(deps, job, runs)
-  const underWay = !job.stopped && (await redeliver(deps, job, runs))
+  const sending = job.stopped ? 'done' : await redeliver(deps, job, runs)
 
   // A young job is advanced often, and one that has long been waiting for a minion seldom.
   const now = deps.now()
   const pause =
-    moreToStop || (job.stopped && counts.pending)
+    moreToStop || sending === 'more' || (job.stopped && counts.pending)
       ? 0
-      : Math.min(Math.max(2 * SECOND, (now - job.releasedAt) / 4), job.rollout ? 30 * SECOND : 2 * MINUTE)
+      : Math.min(Math.max(2 * SECOND, (now - sentAt(job)) / 4), job.rollout ? 30 * SECOND : 2 * MINUTE)
   // While a wide job's minions are answering there is nothing to send again, and reading its runs would only slow them.
-  const rest = underWay && !job.rollout ? 3 * readPause(job) : 0
+  const rest = sending === 'under way' && !job.rollout ? Math.min(3 * readPause(job), MINUTE) : 0
   const at = Math.min(now + Math.max(pause, rest), wakeAt ?? Infinity)
   // `job` may have been read again since, and have a new reason to be due.
   const stored =
@@ -72,25 +73,27 @@ async function postpone(deps: Deps, job: Job, at: number): Promise<Job | undefin
 }
 
 /**
- * Delivers what a crash left undispatched, and rings again for what is unclaimed. Gives true if the job is moving by
- * itself, and so was left alone.
+ * Delivers what a crash or a lost ticket left out, and rings again for what is unclaimed. A job that is moving by itself is
+ * left alone.
  */
-async function redeliver(deps: Deps, job: Job, runs: Runs): Promise<boolean> {
+async function redeliver(deps: Deps, job: Job, runs: Runs): Promise<'under way' | 'more' | 'done'> {
   const { tenant, jid } = job
+  if (job.sentBy && deps.now() < job.sentBy) return 'under way'
   const targets = [...(await openTargets(deps, job, job.released)).values()]
   const pending = targets.filter(([id]) => !runs.has(id))
   const now = deps.now()
-  const age = now - job.releasedAt
+  const age = now - sentAt(job)
   const underWay = pending.length > SLICE ? age < SLICES_WITHIN && now - lastMove(job, runs) < QUIET : age < 2 * SECOND
-  if (underWay) return true
+  if (underWay) return 'under way'
   const inboxEntries = await deps.table.getMany(pending.map(([id]) => inboxKey(tenant, id, jid)))
-  await deliver(deps, job, pending.filter((_, at) => !inboxEntries[at]).slice(0, MAX_AT_ONCE))
+  const undelivered = pending.filter((_, at) => !inboxEntries[at])
+  await deliver(deps, job, undelivered.slice(0, maxAtOnce(job)))
   const unclaimed = pending.filter((_, at) => inboxEntries[at]).map(([id]) => id)
-  if (age < 2 * MINUTE) await ringIds(deps, tenant, unclaimed.slice(0, MAX_AT_ONCE))
-  return false
+  if (age < 2 * MINUTE) await ringIds(deps, tenant, unclaimed.slice(0, maxAtOnce(job)))
+  return undelivered.length > maxAtOnce(job) ? 'more' : 'done'
 }
 
-function lastMove({ releasedAt, settled }: Job, runs: Runs): number {
+function lastMove(job: Job, runs: Runs): number {
   const times = [...runs.values()].map((run) => run.endedAt ?? run.startedAt ?? 0)
-  return times.reduce((a, b) => Math.max(a, b), Math.max(releasedAt, settled?.at ?? 0))
+  return times.reduce((a, b) => Math.max(a, b), Math.max(sentAt(job), job.settled?.at ?? 0))
 }

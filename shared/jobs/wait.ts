@@ -1,13 +1,11 @@
-import { setTimeout as sleep } from 'node:timers/promises'
 import type { Scope } from '../access/schemas.ts'
 import { inParallel } from '../batches.ts'
 import type { Deps } from '../deps.ts'
-import { MotherError } from '../errors.ts'
 import { queueTask } from '../platform/tasks.ts'
 import { advanceJob } from './advance.ts'
-import { readPause } from './checkpoint.ts'
+import { readCursor, writeCursor } from './cursor.ts'
 import { SLICE } from './dispatch.ts'
-import { isEnd, type Job, type Run } from './job.ts'
+import { isEnd, type Job, type Run, type Target } from './job.ts'
 import { packMarks, unpackMarks } from './marks.ts'
 import { type Runs, readRuns } from './runs.ts'
 import type { JobProgress, WaitQuery } from './schemas.ts'
@@ -48,11 +46,13 @@ export async function waitForNewJob(
   }
   try {
     // No minion has had time to answer, so a look would find nothing.
+    if (job.total > SLICE) await queueTask(deps, job)
     if (runs.size < job.released) await watcher.rest(job, Math.min(watcher.pauseFor(job, 0), seconds * 500), false)
-    const early = job.total <= SLICE ? await until(Math.min(seconds, TASKLESS_SECONDS)) : undefined
-    if (early && early.verdict !== 'running') return early
+    if (job.total > SLICE) return await until(seconds)
+    const early = await until(Math.min(seconds, TASKLESS_SECONDS))
+    if (early.verdict !== 'running') return early
     await queueTask(deps, job)
-    return early && seconds <= TASKLESS_SECONDS ? early : await until(seconds)
+    return seconds <= TASKLESS_SECONDS ? early : await until(seconds)
   } finally {
     watcher.stop()
   }
@@ -67,33 +67,39 @@ async function follow(
   watcher: Watcher,
 ): Promise<JobProgress> {
   const targets = await unstash(deps, found.tenant, found.targets)
-  const marks = readCursor(cursor, targets.length)
-  const owed = [...targets.entries()].filter(([at]) => marks[at] !== GIVEN)
+  const marks = await readCursor(deps, found, cursor)
   const isNews = (at: number, run: Run | undefined): boolean =>
     isEnd(run?.status) && (marks[at] === NOT_GIVEN || run.status !== 'lost')
 
   const started = performance.now()
-  // A caller that comes straight back for more would have a wide job's runs read without a pause.
-  if (cursor && readPause(found)) await sleep(Math.min(readPause(found), timeout * 500))
+  // A caller that is a whole answer behind the checkpoint has no need of a new look.
+  const behind = until === 'result' && (found.settled?.size ?? 0) - marks.filter(Boolean).length >= MAX_RUNS
+  if (!behind) await watcher.begin(found, timeout * 500, Boolean(cursor))
   let current = found
   for (;;) {
     const looked = performance.now()
-    const { job, counts } = await advanceJob(deps, current, runs)
+    const { job, counts } = behind ? { job: found, counts: found.counts } : await advanceJob(deps, current, runs)
     const finished = job.verdict !== 'running'
     // `advanceJob` has read every run but those in the checkpoint.
     const settled = finished ? undefined : unpackMarks(job.settled?.marks, job.total)
-    const unread = owed.filter(([at]) => settled?.[at] ?? true)
-    const ungiven = unread.filter(([at]) => marks[at] === NOT_GIVEN)
-    const lost = unread.filter(([at]) => marks[at] === GIVEN_AS_LOST)
-    const wanted = [...ungiven.slice(0, MAX_RUNS), ...(ungiven.length > MAX_RUNS ? [] : lost)].map(([, each]) => each)
-    await readRuns(deps, job, wanted, runs)
-    const news = new Map(owed.flatMap(([at, [id]]) => (isNews(at, runs.get(id)) ? [[id, at] as const] : [])))
+    const unread = (mark: number): Target[] => targets.filter((_, at) => marks[at] === mark && (settled?.[at] ?? true))
+    const ungiven = unread(NOT_GIVEN)
+    await readRuns(
+      deps,
+      job,
+      ungiven.length > MAX_RUNS ? ungiven.slice(0, MAX_RUNS) : [...ungiven, ...unread(GIVEN_AS_LOST)],
+      runs,
+    )
+    const news = new Map<string, number>()
+    targets.forEach(([id], at) => {
+      if (marks[at] !== GIVEN && isNews(at, runs.get(id))) news.set(id, at)
+    })
 
     const now = performance.now()
     // The next pass may take as long as this one, and must end in time too.
     const left = timeout * 1000 - (now - started) - (now - looked)
     const pause = Math.min(watcher.pauseFor(job, now - looked), left)
-    if (finished || pause <= 0 || (until === 'result' && news.size > 0)) {
+    if (finished || behind || pause <= 0 || (until === 'result' && news.size > 0)) {
       const given = fitting(job, [...news.keys()].slice(0, MAX_RUNS), runs, { scope })
       const views = await inParallel(given, async (id) => {
         const run = runs.get(id) as Run
@@ -104,7 +110,7 @@ async function follow(
       return {
         ...asSeenBy(scope, jobView(job, counts)),
         minions: Object.fromEntries(views),
-        cursor: packMarks(marks),
+        cursor: await writeCursor(deps, job, marks),
         done,
       }
     }
@@ -119,12 +125,4 @@ export async function awaitVerdict(deps: Deps, job: Job, ms: number): Promise<Jo
   const cursor = packMarks(new Uint8Array(job.total).fill(GIVEN))
   await waitForJob(deps, { role: 'read' }, job, { cursor, timeout: ms / 1000, until: 'verdict' })
   return (await deps.table.get(job)) ?? job
-}
-
-function readCursor(cursor: string | undefined, total: number): Uint8Array {
-  try {
-    return unpackMarks(cursor, total)
-  } catch {
-    throw new MotherError(400, 'bad_cursor', 'this cursor belongs to another job; start again without it')
-  }
 }

@@ -5,6 +5,7 @@ import { MotherError } from '../errors.ts'
 import type { Run } from '../jobs/job.ts'
 import { deployment } from '../platform/deployment.ts'
 import { itemKey } from '../platform/layout.ts'
+import { fromReplica, replicaKey } from '../platform/replicas.ts'
 import { Id, MinionId } from '../schemas.ts'
 import { exists, requireActive, tenantKey } from '../tenants/tenant.ts'
 import { isKnown, type MinionCaller, minionKey, type Seen, seenKey } from './minion.ts'
@@ -16,6 +17,8 @@ const Claims = z.object({ iss: Id, sub: MinionId, aud: z.string(), req: z.string
 
 const MAX_LIFE_SECONDS = 300
 const LEEWAY_SECONDS = 60
+/** A sync records its own contact. */
+const SYNC = 'POST /minion/v1/sync'
 /** A return need not count as contact, as a minion syncs for as long as it holds a job. */
 const RETURN = /^PUT \/minion\/v1\/returns\/(\d{20})$/
 
@@ -35,12 +38,14 @@ const unknown = (): MotherError =>
 export async function authenticateMinion(deps: Deps, jwt: string, request: string): Promise<MinionCaller> {
   const claims = readClaims(jwt)
   const jid = RETURN.exec(request)?.[1]
-  const [tenant, minion, third] = await deps.table.getMany([
-    tenantKey(claims.iss),
+  const [replica, minion, third] = await deps.table.getMany([
+    replicaKey(tenantKey(claims.iss), claims.sub),
     minionKey(claims.iss, claims.sub),
     jid ? itemKey(claims.iss, 'runs', claims.sub, jid) : seenKey(claims.iss, claims.sub),
   ])
-  if (!exists(tenant) || !isKnown(minion)) throw unknown()
+  if (!isKnown(minion)) throw unknown()
+  const tenant = await fromReplica(deps.table, tenantKey(claims.iss), replica)
+  if (!exists(tenant)) throw unknown()
   const publicKey = signingKey(minion, deps.now())
   if (!publicKey || !isSignedBy(publicKey, jwt)) throw unknown()
   if (
@@ -63,7 +68,8 @@ export async function authenticateMinion(deps: Deps, jwt: string, request: strin
   if (minion.status === 'rejected') throw rejected(minion.id)
   requireAllowedPath(minion, request)
   if (jid) return { tenant, minion, seen: undefined, run: third as Run | undefined }
-  return { tenant, minion, seen: await recordContact(deps, { tenant, minion, seen: third as Seen | undefined }) }
+  const caller = { tenant, minion, seen: third as Seen | undefined }
+  return request === SYNC ? caller : { ...caller, seen: await recordContact(deps, caller) }
 }
 
 export function rejected(id: string): MotherError {

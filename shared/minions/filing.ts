@@ -1,4 +1,4 @@
-import { getCategory } from '../categories/categories.ts'
+import { categoryOfCaller } from '../categories/categories.ts'
 import type { Deps } from '../deps.ts'
 import { type MinionCaller, placementOf } from './minion.ts'
 
@@ -10,6 +10,6 @@ export async function filingFor(
   deps: Deps,
   { tenant, minion }: MinionCaller,
 ): Promise<(placement: string | null | undefined) => string | null> {
-  const now = placementOf(minion, await getCategory(deps, tenant.id, minion.category))
+  const now = placementOf(minion, await categoryOfCaller(deps, { tenant, minion }))
   return (placement) => ((placement ?? now) === now ? (minion.category ?? null) : null)
 }

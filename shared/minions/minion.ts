@@ -98,6 +98,8 @@ export interface Seen extends Item {
   /** When `connected` was last confirmed, and by which of IoT's connections. */
   presenceAt?: number
   connection?: number | undefined
+  /** Set if that engine takes a job from a ticket in its ring. */
+  tickets?: true | undefined
   /** The engine that last synced, and the one before. */
   instance?: string
   formerInstance?: string | undefined

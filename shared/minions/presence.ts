@@ -13,11 +13,18 @@ const DEFAULT_INTERVAL_SECONDS = 30
 /** IoT stamps its lifecycle events only this exactly. */
 const IOT_CLOCK_ERROR = 2 * MINUTE
 
+/**
+ * A fleet that runs a job every half hour then writes once an hour, as an idle one does. With the check-in that follows,
+ * last-seen stays younger than the two check-ins after which a minion counts as away.
+ */
+const WIDE_JOB_PRECISION = 35 * MINUTE
+
 interface SyncReport {
   instance: string
   transport: 'mqtt' | 'poll'
   interval?: number | undefined
   leaving?: boolean | undefined
+  features?: string[] | undefined
 }
 
 /** Gives the seconds between check-ins. Three fit in any span after which silence has a consequence. */
@@ -26,9 +33,16 @@ export function checkInFor(minion: Minion, category: Category): number {
 }
 
 /** Last-seen is written no more often than its readers need. */
-export async function recordContact(deps: Deps, { tenant, minion, seen }: MinionCaller): Promise<Seen | undefined> {
+export async function recordContact(
+  deps: Deps,
+  { tenant, minion, seen }: MinionCaller,
+  { inWideJob = false } = {},
+): Promise<Seen | undefined> {
   const now = deps.now()
-  const precision = Math.min(60, seen?.checkIn ?? 60, seen?.interval ?? 60, minion.ephemeral ?? 60) * (SECOND / 2)
+  const precision =
+    inWideJob && seen?.connected && seen.checkIn === MAX_CHECK_IN_SECONDS && !minion.ephemeral
+      ? WIDE_JOB_PRECISION
+      : Math.min(60, seen?.checkIn ?? 60, seen?.interval ?? 60, minion.ephemeral ?? 60) * (SECOND / 2)
   if (seen && now - seen.lastSeen < precision) return seen
   const contact: Occurrence = { type: 'minion.contact', tenant, minion, before: seen }
   const outcome = seen && (await commitWith(deps, [{ replace: { ...seen, lastSeen: now } }], contact))
@@ -50,7 +64,9 @@ export async function recordSync(
   const connected = report.transport === 'mqtt' && !leaving
   const interval = report.transport === 'poll' && !leaving ? (report.interval ?? DEFAULT_INTERVAL_SECONDS) : undefined
   const sameEngine = seen?.instance === instance
-  if (sameEngine && seen.connected === connected && seen.interval === interval && seen.checkIn === checkIn) return
+  const tickets = report.features?.includes('tickets') || undefined
+  const sameWay = sameEngine && seen.connected === connected && seen.interval === interval && seen.tickets === tickets
+  if (sameWay && seen.checkIn === checkIn) return
   // The last sync of an engine that is stopping can arrive after the first of the next engine.
   if (leaving && !sameEngine) return
 
@@ -72,6 +88,7 @@ export async function recordSync(
       interval,
       checkIn,
       instance,
+      tickets,
       formerInstance: fresh?.instance === instance ? fresh.formerInstance : fresh?.instance,
       ...(cloned ? { clonedAt: now } : {}),
     }

@@ -9,6 +9,7 @@ import { kindOf } from './versions.ts'
  */
 export const PARTITIONS = {
   tenant: 1,
+  replicas: 8,
   apikeys: 1,
   logins: 1,
   oidc: 1,

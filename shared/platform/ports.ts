@@ -59,8 +59,8 @@ interface BrokerEndpoint {
 /** AWS IoT's data plane, or aedes. `thing` is both a minion's thing name and its MQTT client id. */
 export interface Broker {
   endpoint(): Promise<BrokerEndpoint>
-  /** Publishes to the thing's own topic. Delivery is not promised. */
-  ring(thing: string): Promise<void>
+  /** Publishes to the thing's own topic. The message is `{ticket?}`. Delivery is not promised. */
+  ring(thing: string, ticket?: string): Promise<void>
   /** Does nothing if the thing is not connected. */
   disconnect(thing: string): Promise<void>
 }

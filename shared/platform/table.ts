@@ -2,6 +2,7 @@ import { inParallel } from '../batches.ts'
 import { AGAIN, despiteContention } from './contention.ts'
 import { fromRow, type Item, type ItemKey, type Key, keyOf, keyText, type PartitionKey, type Row } from './items.ts'
 import { mergePages } from './merge-pages.ts'
+import { isReplicated, replicaChanges } from './replicas.ts'
 import { checkChanges, checkCommit, checkKey, checkQuery } from './table-limits.ts'
 import type { Condition, Delete, Put, Query, TableStore } from './table-store.ts'
 import {
@@ -178,7 +179,8 @@ export class Table {
   async commit<W extends readonly Write[]>(writes: readonly [...W]): Promise<Committed<W>> {
     const now = this.now()
     const parts = writes.map((write) => changeOf(write, now))
-    const changes = parts.map(({ change }) => change)
+    const own = parts.map(({ change }) => change)
+    const changes = [...own, ...own.flatMap(replicaChanges)]
     checkCommit(changes)
     const refused = changes.length > 0 ? await this.store.commit(changes) : []
     if (refused.length > 0) return { ok: false, refused: writes.filter((_, at) => refused.includes(at)) }
@@ -197,12 +199,14 @@ export class Table {
 
   private async write(change: Put | Delete): Promise<boolean> {
     checkChanges([change])
-    return this.store.write(change)
+    if (!isReplicated(change.row)) return this.store.write(change)
+    return (await this.store.commit([change, ...replicaChanges(change)])).length === 0
   }
 
   private async writeMany(changes: (Put | Delete)[]): Promise<void> {
     checkChanges(changes)
-    if (changes.length > 0) await this.store.writeMany(changes)
+    if (changes.some(({ row }) => isReplicated(row))) await inParallel(changes, (change) => this.write(change))
+    else if (changes.length > 0) await this.store.writeMany(changes)
   }
 
   /** Goes by `ttl`, as `create` does, so that the two never disagree. */

@@ -50,8 +50,8 @@ export class Cloud {
       },
       broker: {
         endpoint: async () => ({ ports: [{ port: 8883 }], ca: '' }),
-        ring: (thing) =>
-          ports.call('ring', [thing], () => this.carry('ring', 0, () => this.connections.get(thing)?.ring())),
+        ring: (thing, ticket) =>
+          ports.call('ring', [thing], () => this.carry('ring', 0, () => this.connections.get(thing)?.ring(ticket))),
         disconnect: (thing) => ports.call('disconnect', [thing], () => this.connections.get(thing)?.hangUp()),
       },
       http: {
@@ -66,7 +66,7 @@ export class Cloud {
       renderer: {
         renderSls: (tenant, request) => (request.event ? renderReaction(request.event) : renderJson(tenant, request)),
       },
-      settings: { thingPrefix: 'mother', historyDays: 30, sweepSeconds: 60 },
+      settings: { thingPrefix: 'mother', historyDays: 30, sweepSeconds: 60, targetsPerSecond: 1 },
       log: { info() {}, warn() {}, error: failed },
       operatorKey: async () => OPERATOR_KEY,
       now,

@@ -14,6 +14,7 @@ export class Machine {
   holding = new Map()
   started = new Set()
   engines = 1
+  tickets = []
   offlineUntil = 0
   clockOffset = 0
   enrolment
@@ -25,6 +26,7 @@ export class Machine {
     this.name = `${tenant.name}/${id}/${key.fingerprint.slice(0, 4)}`
     this.outdated = this.world.chance(0.3)
     this.failing = this.world.chance(0.4)
+    this.features = this.world.chance(0.7) ? ['tickets'] : []
     this.polls = this.world.chance(0.15)
     this.clockError = this.world.fault('minion clock wrong', 0.2) ? this.world.between(-60, 60) * MINUTE : 0
   }
@@ -95,7 +97,8 @@ export class Machine {
     if (!this.cloud.closed) this.hangUp()
   }
 
-  ring() {
+  ring(ticket?: string) {
+    if (ticket && this.tickets.length < 20) this.tickets.push(ticket)
     this.rung = true
     // About as long as a prompt cancel takes to arrive, so that the two often race.
     this.world.later(this.world.between(20, 90), () => this.wake?.(), null)
@@ -107,12 +110,15 @@ export class Machine {
     const holding = [...this.holding.keys()].map((jid) => ({ jid }))
     const transport = this.thing ? { transport: 'mqtt' } : { transport: 'poll', interval: 30 }
     const served = () => (answer) => ok(answer) && this.books.handed(this, instance, answer)
-    const answer = await this.send('POST sync', { instance, holding, ...transport }, served)
+    const [tickets, { features }] = [[...this.tickets], this]
+    if (tickets.length) this.world.count('sync: with a ticket')
+    const answer = await this.send('POST sync', { instance, holding, features, tickets, ...transport }, served)
     if (answer.body.code === 'key_unknown' || answer.body.code === 'key_rejected') this.retired = true
     if (!ok(answer)) return answer.status === 403 ? 30 * SECOND : this.world.between(1, 10) * SECOND
     // The engine that asked has gone, and with it the answer.
     if (instance !== `${this.name} ${this.engines}`) return 0
 
+    this.tickets.splice(0, tickets.length)
     const { jobs, kill, more, checkIn, brokerId } = answer.body
     for (const job of jobs) if (!this.started.has(job.jid)) this.start(job)
     for (const { jid } of kill) this.holding.get(jid)?.end?.(137)
@@ -152,6 +158,7 @@ export class Machine {
 
   restart() {
     this.engines++
+    this.tickets = []
     for (const run of this.holding.values()) run.end?.(1)
     this.hangUp()
   }

@@ -1,5 +1,5 @@
 import type * as z from 'zod'
-import { getCategory } from '../../../shared/categories/categories.ts'
+import { categoryOfCaller } from '../../../shared/categories/categories.ts'
 import type { Deps } from '../../../shared/deps.ts'
 import { MotherError } from '../../../shared/errors.ts'
 import { type MinionCaller, placementOf } from '../../../shared/minions/minion.ts'
@@ -8,7 +8,7 @@ import { serveBlobs, serveManifests } from '../../../shared/releases/serve.ts'
 import { route } from '../route.ts'
 
 async function readerOf(deps: Deps, { tenant, minion }: MinionCaller) {
-  return { tenant: tenant.id, minion, category: await getCategory(deps, tenant.id, minion.category) }
+  return { tenant: tenant.id, minion, category: await categoryOfCaller(deps, { tenant, minion }) }
 }
 
 export async function filesFor(deps: Deps, caller: MinionCaller, body: z.infer<typeof FilesRequest>) {

@@ -31,7 +31,7 @@ import { IfVersionQuery } from '../../../shared/if-version.ts'
 import { getMinion } from '../../../shared/inventory/inventory.ts'
 import { findJob, jobView } from '../../../shared/jobs/read.ts'
 import { Jid, StartedJob } from '../../../shared/jobs/schemas.ts'
-import { unstash } from '../../../shared/jobs/stash.ts'
+import { namedTargets } from '../../../shared/jobs/targets.ts'
 import { Empty, MinionId, Name, PageQuery, pageOf } from '../../../shared/schemas.ts'
 import { iso } from '../../../shared/time.ts'
 import { RetryHeaders } from '../retry.ts'
@@ -107,7 +107,7 @@ export const alertRoutes = {
     },
     async ({ deps, caller, params, body }) => {
       const job = await applyFix(deps, caller, await findJob(deps, caller, params.jid), body.rollout)
-      const targets = (await unstash(deps, job.tenant, job.targets)).map(([id]) => id)
+      const targets = await namedTargets(deps, job)
       return { ...jobView(job), minions: {}, cursor: '', done: false, targets }
     },
   ),

@@ -16,7 +16,7 @@ import {
   StartQuery,
   WaitQuery,
 } from '../../../shared/jobs/schemas.ts'
-import { unstash } from '../../../shared/jobs/stash.ts'
+import { namedTargets } from '../../../shared/jobs/targets.ts'
 import { waitForJob, waitForNewJob } from '../../../shared/jobs/wait.ts'
 import { line, pageOf } from '../../../shared/schemas.ts'
 import { route } from '../route.ts'
@@ -37,7 +37,7 @@ async function start(deps: Deps, caller: Caller, request: JobRequest, wait: numb
   const started =
     wait === 0 ? { job: await createJob(deps, caller, request, key) } : await startJob(deps, caller, request, key)
   const { job } = started
-  const targets = (await unstash(deps, job.tenant, job.targets)).map(([id]) => id)
+  const targets = await namedTargets(deps, job)
   if (wait === 0) return { ...jobView(job), minions: {}, cursor: '', done: false, targets }
   return { ...(await waitForNewJob(deps, caller.scope, started, wait)), targets }
 }

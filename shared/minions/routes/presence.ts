@@ -1,6 +1,7 @@
 import { inParallel } from '../../batches.ts'
 import type { Deps } from '../../deps.ts'
 import { mutateWith } from '../../occurrences/record.ts'
+import { getDense } from '../../platform/dense-reads.ts'
 import type { Tenant } from '../../tenants/tenant.ts'
 import { type Minion, minionKey, type Seen, seenKey } from '../minion.ts'
 import { awaySince } from '../presence.ts'
@@ -24,7 +25,10 @@ export async function readRoutes(
 }
 
 export async function readSeen(deps: Deps, tenant: string, minions: Minion[]): Promise<(Seen | undefined)[]> {
-  const stored = await deps.table.getMany(minions.map(({ id }) => seenKey(tenant, id)))
+  const stored = await getDense(
+    deps.table,
+    minions.map(({ id }) => seenKey(tenant, id)),
+  )
   return effectiveSeen(deps, tenant, minions, stored)
 }
 

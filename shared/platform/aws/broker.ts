@@ -30,9 +30,11 @@ export function iotBroker(host: string, config: IoTDataPlaneClientConfig = {}): 
       return { host, ports: [{ port: 8883 }, { port: 443, alpn: 'x-amzn-mqtt-ca' }], ca }
     },
 
-    async ring(thing) {
+    async ring(thing, ticket) {
       // IoT bills QoS 1's acknowledgement as a third message, and the job's task rings again for what is unclaimed.
-      await iot.send(new PublishCommand({ topic: doorbellTopic(thing), qos: 0, payload: Buffer.from('{}') }))
+      await iot.send(
+        new PublishCommand({ topic: doorbellTopic(thing), qos: 0, payload: Buffer.from(JSON.stringify({ ticket })) }),
+      )
     },
 
     async disconnect(clientId) {

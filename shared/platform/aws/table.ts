@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises'
 import {
   BatchGetItemCommand,
   BatchWriteItemCommand,
@@ -33,6 +34,10 @@ const CONFLICT = 'TransactionConflictException'
 /** The reasons for cancelling a transaction that may be gone at the next try. The SDK tries none of them again. */
 const PASSING_REASONS = ['TransactionConflict', 'ThrottlingError', 'ProvisionedThroughputExceeded']
 
+/** A key takes 3,000 read units a second. One caller's bulk read leaves two thirds of them to everyone else. */
+const BULK_UNITS_A_SECOND = 1000
+const PAGE_UNITS = 256
+
 const named = (error: unknown, name: string): boolean => error instanceof Error && error.name === name
 
 /** The only code that speaks to DynamoDB. */
@@ -51,17 +56,28 @@ export class DynamoStore implements TableStore {
       return Item ? [fromAttributes(Item)] : []
     }
     const rows: Row[] = []
-    await inBatches(keys.map(keyAttributes), 100, async (Keys) => {
+    const partitions = keys.length > BULK_UNITS_A_SECOND ? new Set(keys.map(({ pk }) => pk)).size : 1
+    let next = 0
+    for (const round of chunks(keys, partitions * BULK_UNITS_A_SECOND)) {
+      await until(next)
+      next = performance.now() + 1000
+      await this.getBatches(round, rows)
+    }
+    return rows
+  }
+
+  private getBatches(keys: ItemKey[], rows: Row[]): Promise<void> {
+    return inBatches(keys.map(keyAttributes), 100, async (Keys) => {
       const reply = await this.client.send(
         new BatchGetItemCommand({ RequestItems: { [this.name]: { Keys, ConsistentRead: true } } }),
       )
       rows.push(...(reply.Responses?.[this.name] ?? []).map(fromAttributes))
       return reply.UnprocessedKeys?.[this.name]?.Keys
     })
-    return rows
   }
 
   async query(pk: string, { prefix, after, descending, limit }: Query): Promise<RowPage> {
+    const began = performance.now()
     const { Items = [], LastEvaluatedKey } = await this.client.send(
       new QueryCommand({
         TableName: this.name,
@@ -73,6 +89,8 @@ export class DynamoStore implements TableStore {
         Limit: limit,
       }),
     )
+    const endedBySize = LastEvaluatedKey && Items.length > PAGE_UNITS && Items.length !== limit
+    if (endedBySize) await until(began + (1000 * PAGE_UNITS) / BULK_UNITS_A_SECOND)
     return { rows: Items.map(fromAttributes), next: LastEvaluatedKey?.sk?.S }
   }
 
@@ -172,6 +190,10 @@ export class DynamoStore implements TableStore {
       }
     })
   }
+}
+
+async function until(time: number): Promise<void> {
+  if (time > performance.now()) await sleep(time - performance.now())
 }
 
 /** Sends a plain write until no transaction is in its way. Gives no reply if its condition does not hold. */

@@ -23,6 +23,7 @@ import { recount } from './recount.ts'
 /** These partitions are not exported, as they belong to one deployment or are short-lived. */
 const STAYS: Partition[] = [
   'tenant',
+  'replicas',
   'things',
   'seen',
   'inbox',

@@ -61,8 +61,8 @@ describe('a ping whose caller waits', () => {
       [
         ...['get tenant apikeys', 'get minions seen', 'query environments', 'add counters'],
         'commit jobs inbox audit events',
-        ...['get tenant minions seen', 'query inbox', 'write runs'],
-        ...['get tenant minions runs', 'write runs', 'write inbox', 'write events'],
+        ...['get replicas minions seen', 'query inbox', 'write runs'],
+        ...['get replicas minions runs', 'write runs', 'write inbox', 'write events'],
         ...['query webhooks', 'write jobs'],
       ].toSorted(),
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import logging
 import ssl
 import threading
@@ -23,11 +24,16 @@ log = logging.getLogger(__name__)
 _KEEPALIVE = 120
 _HANDSHAKE = 10
 _STEADY = 30
+#: What one sync may carry.
+_MOST_TICKETS = 20
+_LONGEST_TICKET = 2000
 
 
 class Doorbell:
     def __init__(self, client: Client, ring: Callable[[], None], lost: Callable[[], None]) -> None:
         self.subscribed = False
+        #: Those that rings have brought, until a sync has been answered. The service makes up for any that are lost.
+        self.tickets: list[str] = []
         self._client = client
         self._ring = ring
         self._lost = lost
@@ -79,7 +85,7 @@ class Doorbell:
         connection = mqtt.Client(CallbackAPIVersion.VERSION2, broker["clientId"], reconnect_on_failure=False)
         connection.on_connect = lambda *_: self._subscribe(connection, broker["topic"])
         connection.on_subscribe = on_subscribe
-        connection.on_message = lambda *_: self._ring()
+        connection.on_message = lambda _client, _data, message: self._hear(message.payload)
         connection.tls_set_context(self._tls(broker, port.get("alpn")))
         host = broker.get("host") or urlsplit(self._client.transport.url).hostname or ""
         deadline = time.monotonic() + 2 * _HANDSHAKE
@@ -90,6 +96,15 @@ class Doorbell:
                     break
         finally:
             connection.disconnect()
+
+    def _hear(self, payload: bytes | bytearray) -> None:
+        try:
+            ticket = json.loads(payload)["ticket"]
+        except (ValueError, KeyError, TypeError):
+            ticket = None
+        if isinstance(ticket, str) and len(ticket) <= _LONGEST_TICKET and len(self.tickets) < _MOST_TICKETS:
+            self.tickets.append(ticket)
+        self._ring()
 
     @staticmethod
     def _subscribe(connection: mqtt.Client, topic: str) -> None:

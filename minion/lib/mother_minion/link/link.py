@@ -180,6 +180,7 @@ class Link:
         for job in answer["jobs"]:
             if self._journal.claim(job):
                 self._runner.start(job)
+        del self._doorbell.tickets[: len(body["tickets"])]
         for job in answer.get("kill", []):
             self._runner.kill(job)
         if body["holding"]:
@@ -211,7 +212,13 @@ class Link:
 
     def _sync_body(self) -> dict[str, Any]:
         holding = [reference(job) for job in self._journal.held()]
-        body = {"instance": self._instance, "holding": holding, "features": self._runner.features}
+        features = [*self._runner.features, "tickets"]
+        body = {
+            "instance": self._instance,
+            "holding": holding,
+            "features": features,
+            "tickets": self._doorbell.tickets[:],
+        }
         if self._doorbell.subscribed:
             return {**body, "transport": "mqtt"}
         return {**body, "transport": "poll", "interval": self._settings.poll_interval}
