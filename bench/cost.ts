@@ -13,6 +13,9 @@ const DAYS = 30
 const MINUTES = DAYS * 24 * 60
 const FLEET = 1000
 const EVERY_HALF_HOUR = FLEET * 48 * DAYS
+const TROUBLES = 20 * DAYS
+/** The counted feed is small, so the processor's time for a real one's update is assumed. */
+const IMPORT_SECONDS = 10
 
 const { used, checkInSeconds } = await measureOperations(size)
 const checkIns = (FLEET * MINUTES * 60) / checkInSeconds
@@ -34,10 +37,19 @@ const busy = (operation: Usage): Usage => sumOf([1, connected], [EVERY_HALF_HOUR
 const months: [string, Usage, number?][] = [
   ['Idle', idle, 2],
   ['1,000 minions, no jobs', connected],
-  ['+ a command to all every half hour', busy(used.fleetCommand), 25],
-  ['+ 48 commands to all in one hour of each day', sumOf([1, connected], [EVERY_HALF_HOUR, used.fleetCommand])],
+  ['+ a command to all every half hour', busy(used.fleetCommand), 19],
+  ['+ 48 commands to all in one hour of each day', sumOf([1, connected], [EVERY_HALF_HOUR, used.fleetCommand]), 21],
   ['+ a highstate on all every half hour', busy(used.fleetHighstate)],
   ['+ a job of its own for each minion every half hour', busy(used.singleCommand)],
+  ['A million jobs, each for one minion', sumOf([1e6, used.singleCommand]), 35],
+  ['Beside: a package report a day, of which one a week has a change', sumOf([(FLEET * DAYS * 6) / 7, used.samePackages], [(FLEET * DAYS) / 7, used.changedPackages])],
+  [
+    'Beside: an advisory feed that changes every hour',
+    sumOf([FLEET * 24 * DAYS, used.feedChange], [24 * DAYS, { gbSeconds: IMPORT_SECONDS }]),
+  ],
+  ['Beside: 20 checks a day that fail and recover', sumOf([TROUBLES, used.checkTrouble])],
+  ['Beside: a schedule with a turn every half hour', sumOf([48 * DAYS, used.scheduleTurn])],
+  ['Beside: a webhook for those alerts and jobs', sumOf([2 * TROUBLES + 48 * DAYS, used.webhookMessage])],
 ]
 
 const counts = [
@@ -71,7 +83,7 @@ for (const [name, usage, target] of months) {
     .filter((part) => part.dollars >= 0.05)
     .sort((a, b) => b.dollars - a.dollars)
   console.log(
-    `\n${name}: $${dollars.toFixed(2)} a month${target ? ` (target $${target}: ${missed ? 'MISSED' : 'met'})` : ''}`,
+    `\n${name}: $${dollars.toFixed(2)}${name.startsWith('A million') ? '' : ' a month'}${target ? ` (target $${target}: ${missed ? 'MISSED' : 'met'})` : ''}`,
   )
   console.log(`  ${parts.map((part) => `${part.unit} ${part.dollars.toFixed(2)}`).join(', ')}`)
 }

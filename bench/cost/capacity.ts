@@ -1,6 +1,7 @@
 import type { BatchGetItemInput, BatchWriteItemInput, TransactWriteItemsInput } from '@aws-sdk/client-dynamodb'
 import { type Attributes, fromAttributes } from '../../shared/platform/aws/attributes.ts'
 import { type ItemKey, keyText, type Row } from '../../shared/platform/items.ts'
+import { DAY } from '../../shared/time.ts'
 
 /** The members of DynamoDB's inputs and outputs that decide what a call costs. */
 export interface Exchange {
@@ -26,11 +27,15 @@ export const readUnits = (rows: Row[]): number => units(sum(rows.map(sizeOf)), 4
 
 /** DynamoDB's on-demand request units, by its published rules. It follows what is stored, as a write's cost does. */
 export class Capacity {
-  private readonly stored = new Map<string, { bytes: number; dueAt: number | undefined }>()
+  private readonly stored = new Map<string, { bytes: number; dueAt: number | undefined; ttl: number | undefined }>()
 
-  /** With the 100 bytes that DynamoDB adds to each item. */
-  storedBytes(): number {
-    return sum([...this.stored.values()].map(({ bytes }) => bytes + 100))
+  /**
+   * With the 100 bytes that DynamoDB adds to each item. One that expires within the month counts for its share of it,
+   * and for the two days that DynamoDB may take to delete it.
+   */
+  byteMonths(now: number): number {
+    const share = (ttl = Infinity): number => Math.min(1, (Math.max(0, ttl * 1000 - now) + 2 * DAY) / (30 * DAY))
+    return sum([...this.stored.values()].map(({ bytes, ttl }) => (bytes + 100) * share(ttl)))
   }
 
   of(operation: string, { input, output }: Exchange): { readUnits: number } | { writeUnits: number } {
@@ -72,7 +77,7 @@ export class Capacity {
   /** The units of storing `row`, or of deleting `key` if there is none. `times` is 2 in a transaction. */
   write(key: ItemKey, row: Row | undefined, applied: boolean, times = 1): number {
     const before = this.stored.get(keyText(key))
-    const after = row && { bytes: sizeOf(row), dueAt: row.dueAt }
+    const after = row && { bytes: sizeOf(row), dueAt: row.dueAt, ttl: row.ttl }
     const table = times * units(Math.max(before?.bytes ?? 0, after?.bytes ?? 0), 1024)
     if (!applied) return table
     if (after) this.stored.set(keyText(key), after)

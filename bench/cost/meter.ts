@@ -2,6 +2,7 @@ import { subscribe } from 'node:diagnostics_channel'
 import type { Socket } from 'node:net'
 import type { Deps } from '../../shared/deps.ts'
 import { DynamoStore } from '../../shared/platform/aws/table.ts'
+import { WAIT_MEMORY_MB } from '../../shared/stack/concurrency.ts'
 import { Table } from '../../shared/platform/table.ts'
 import { clientOf, MemoryDynamo } from '../../test/support/aws/memory-dynamo.ts'
 import { Capacity, type Exchange } from './capacity.ts'
@@ -14,6 +15,9 @@ import type { Unit, Usage } from './prices.ts'
 const INVOCATION_SECONDS = 0.005
 const CALL_SECONDS = 0.005
 const FUNCTION_GB = 1
+/** The function that serves `GET /v1/jobs/{jid}/wait`, as the stack sizes it. */
+const WAIT_GB = WAIT_MEMORY_MB / 1024
+const CALL_OUT_SECONDS = 0.3
 const RENDER_GB = 1.73
 const ACCESS_LOG_BYTES = 200
 const METRIC_LOG_BYTES = 300
@@ -41,9 +45,9 @@ export class Meter {
     this.add('gbSeconds', INVOCATION_SECONDS * FUNCTION_GB)
   }
 
-  /** A long poll holds its function. */
+  /** A long poll holds its function. Its calls are counted apart, and as the larger function's. */
   wait(seconds: number): void {
-    this.add('gbSeconds', seconds * FUNCTION_GB)
+    this.add('gbSeconds', seconds * WAIT_GB)
   }
 
   /** Counts the requests answered on this port, whichever client sent them. */
@@ -70,6 +74,12 @@ export class Meter {
   private call(unit: Unit, amount = 1): void {
     this.add(unit, amount)
     this.add('gbSeconds', CALL_SECONDS * FUNCTION_GB)
+  }
+
+  callOut(unit: Unit, text: string): void {
+    this.add(unit)
+    this.add('gbSeconds', CALL_OUT_SECONDS * FUNCTION_GB)
+    this.add('egressGb', (Buffer.byteLength(text) + HANDSHAKE_BYTES) / 1e9)
   }
 
   /** The table through DynamoDB's own adapter, so that what is counted is what AWS would be sent. */
@@ -101,6 +111,13 @@ export class Meter {
       ...deps,
       table: this.table(deps.now),
       waker: undefined,
+      http: {
+        ...deps.http,
+        callOut: async (_url, { body = '' }) => {
+          this.callOut('callsOut', body)
+          return { status: 204, headers: {}, body: '' }
+        },
+      },
       blobs: {
         ...blobs,
         get: counted('s3Gets', 1, blobs.get),

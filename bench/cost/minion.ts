@@ -24,15 +24,15 @@ export class CountedMinion {
     private readonly timeline: Timeline,
   ) {}
 
-  ring(): void {
-    this.timeline.after(RING_MS, () => this.sync())
+  ring(ticket?: string): void {
+    this.timeline.after(RING_MS, () => this.sync(ticket))
   }
 
   /** Gives the seconds until its next check-in. */
-  async sync(): Promise<number> {
+  async sync(ticket?: string): Promise<number> {
     const holding = [...this.held].map((jid) => ({ jid }))
     const { jobs, checkIn } = await this.standIn.call('POST /minion/v1/sync', {
-      body: { instance: 'cost', transport: 'mqtt', holding },
+      body: { instance: 'cost', transport: 'mqtt', holding, features: ['tickets'], tickets: ticket ? [ticket] : [] },
     })
     for (const { jid, fun, pin } of jobs) {
       this.held.add(jid)

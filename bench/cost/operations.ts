@@ -14,13 +14,11 @@ import { record } from '../../shared/occurrences/record.ts'
 import { tenantOfThing } from '../../shared/platform/layout.ts'
 import type { Queue } from '../../shared/platform/ports.ts'
 import { MINUTE, SECOND } from '../../shared/time.ts'
+import { measureAlerts, measurePackages, measureTurn } from './beside.ts'
 import { Meter } from './meter.ts'
 import { CountedMinion } from './minion.ts'
 import { sumOf, type Usage } from './prices.ts'
 import { Timeline } from './timeline.ts'
-
-/** How often a wait looks at the runs of a job for 1,000 minions. Here each look is a request, the dearest case. */
-const LOOK_MS = 250
 
 const PROJECT = {
   'salt/top.sls': "base:\n  '*': [site]\n",
@@ -38,9 +36,12 @@ type Operation =
   | 'alertsLook'
   | 'fleetHighstate'
   | 'singleCommand'
+  | 'scheduleTurn'
+  | keyof Awaited<ReturnType<typeof measureAlerts>>
+  | keyof Awaited<ReturnType<typeof measurePackages>>
 
 export interface Measured {
-  /** For one minion, but for the sweep. */
+  /** For one minion, but for the sweep, a turn and a message. */
   used: Record<Operation, Usage>
   /** How long a minion with no job waits between check-ins. */
   checkInSeconds: number
@@ -69,23 +70,30 @@ export async function measureOperations(size: number): Promise<Measured> {
       for (const message of messages) timeline.after(delay * SECOND, () => handleMessage(service.deps, message))
     },
   }
-  const ring = async (thing: string) => things.get(thing)?.ring()
+  const ring = async (thing: string, ticket?: string) => things.get(thing)?.ring(ticket)
+  // Only a waiting caller sleeps, and one waits at a time, so its sleep is what moves the clock.
+  const sleep = (ms: number): Promise<void> => {
+    meter.wait(ms / SECOND)
+    return timeline.pass(ms)
+  }
+  const feedFile = join(dir, 'advisories.json')
   const service = await startEmbedded({
     dataDir: join(dir, 'data'),
     now: timeline.now,
-    settings: { sweepSeconds: 86_400 },
-    wrap: (deps) => meter.wrap({ ...deps, queue, broker: { ...deps.broker, ring } }),
+    settings: { sweepSeconds: 86_400, targetsPerSecond: undefined, advisories: feedFile },
+    wrap: (deps) => meter.wrap({ ...deps, queue, sleep, broker: { ...deps.broker, ring } }),
   })
   meter.listen(Number(new URL(service.url).port))
 
   /** Each operation meets a fleet that has been idle, and is charged for what it sets off in the next minutes. */
   async function measure(times: number, work: () => Promise<unknown>): Promise<Usage> {
     meter.take()
-    const stored = meter.capacity.storedBytes()
+    const began = timeline.now()
+    const stored = meter.capacity.byteMonths(began)
     await work()
     await timeline.pass(10 * MINUTE)
     // What an operation stores is billed for the month of history.
-    meter.add('tableGbMonths', Math.max(0, meter.capacity.storedBytes() - stored) / 1e9)
+    meter.add('tableGbMonths', Math.max(0, meter.capacity.byteMonths(began) - stored) / 1e9)
     return sumOf([1 / times, meter.take()])
   }
 
@@ -100,11 +108,7 @@ export async function measureOperations(size: number): Promise<Measured> {
     async function run(tgt: string, fun: string): Promise<void> {
       const headers = { 'idempotency-key': randomBytes(16).toString('hex') }
       let job: JobProgress = await api.call('POST /v1/jobs', { body: { tgt, fun }, headers })
-      while (!job.done) {
-        await timeline.pass(LOOK_MS)
-        meter.wait(LOOK_MS / SECOND)
-        job = await api.call('GET /v1/jobs/{jid}/wait', { params: job, query: { cursor: job.cursor, timeout: 0 } })
-      }
+      while (!job.done) job = await api.call('GET /v1/jobs/{jid}/wait', { params: job, query: { cursor: job.cursor } })
       if (job.verdict !== 'succeeded') throw new Error(`${fun} was ${job.verdict}`)
     }
 
@@ -147,6 +151,9 @@ export async function measureOperations(size: number): Promise<Measured> {
     // The first finds whatever has fallen due.
     await measure(1, () => sweep(service.deps))
     const idleSweep = await measure(1, () => sweep(service.deps).then(() => meter.invocation()))
+    const rig = { api, url, deps: service.deps, tenant, meter, minions, feedFile, measure }
+    const scheduleTurn = await measureTurn(rig)
+    const beside = { scheduleTurn, ...(await measureAlerts(rig)), ...(await measurePackages(rig)) }
     return {
       used: {
         sweep: idleSweep,
@@ -157,6 +164,7 @@ export async function measureOperations(size: number): Promise<Measured> {
         alertsLook,
         fleetHighstate,
         singleCommand,
+        ...beside,
       },
       checkInSeconds: Math.min(...checkIns),
     }

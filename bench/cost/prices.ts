@@ -23,7 +23,10 @@ export const PRICES = {
   iotMinutes: perMillion(0.08),
   /** 0.25, and from memory 0.20 for point-in-time recovery. */
   tableGbMonths: 0.45,
-  /** These five from memory. */
+  /** A request to a webhook's receiver. Its time and bytes are priced under the other units. */
+  callsOut: 0,
+  /** These six from memory. */
+  mails: 0.0001,
   logGb: 0.5,
   egressGb: 0.09,
   secrets: 0.4,

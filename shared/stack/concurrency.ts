@@ -13,3 +13,6 @@ export function quotaAdvice(quota: number): string | undefined {
   const request = `aws service-quotas request-service-quota-increase --service-code lambda --quota-code L-B99A9384 --desired-value ${USUAL_QUOTA}`
   return `the account leaves ${quota} Lambda instances, and each command that waits holds one; ask for more with \`${request}\`, then run \`mother deploy\` again`
 }
+
+/** A caller that waits for a job holds a function that mostly sleeps, and Lambda bills by memory. So that one is small. */
+export const WAIT_MEMORY_MB = 512

@@ -32,6 +32,8 @@ export const dynamoError = (name: string, more = {}): Error =>
 export class MemoryDynamo {
   /** Items by partition key, then by sort key. */
   readonly partitions = new Map<string | undefined, Map<string | undefined, Attributes>>()
+  /** Each partition in order, until it gains or loses an item. */
+  private readonly orders = new Map<string | undefined, Entry[]>()
   private readonly due = new Set<Attributes>()
   private readonly succeeded = new Set<string | undefined>()
 
@@ -79,6 +81,7 @@ export class MemoryDynamo {
     this.partitions.set(key.pk?.S, partition)
     if (after) partition.set(key.sk?.S, after)
     else partition.delete(key.sk?.S)
+    if (!before !== !after) this.orders.delete(key.pk?.S)
     if (before) this.due.delete(before)
     if (after?.due) this.due.add(after)
     return after
@@ -98,22 +101,53 @@ export class MemoryDynamo {
 
   private query(input: QueryInput): object {
     const { IndexName, ExclusiveStartKey: start, KeyConditionExpression = '', ScanIndexForward = true } = input
-    const candidates = IndexName ? this.due : this.partitions.get(input.ExpressionAttributeValues?.[':pk']?.S)
-    // DynamoDB sorts by UTF-8 bytes.
-    const placeOf = ({ pk, sk, dueAt }: Attributes): Buffer =>
-      Buffer.from(IndexName ? `${dueAt?.N?.padStart(16, '0')}${pk?.S}\n${sk?.S}` : `${sk?.S}`)
-    const order = (a: Buffer, b: Buffer): number => (ScanIndexForward ? a.compare(b) : b.compare(a))
-    const found = [...(candidates?.values() ?? [])]
-      .filter((item) => holds(KeyConditionExpression, item, input))
-      .map((item) => ({ item, place: placeOf(item) }))
-      .filter(({ place }) => !start || order(placeOf(start), place) < 0)
-      .sort((a, b) => order(a.place, b.place))
+    const pk = input.ExpressionAttributeValues?.[':pk']?.S
+    const placeOf = (item: Attributes): Buffer => (IndexName ? indexPlace(item) : sortPlace(item.sk?.S))
+    const ascending = IndexName
+      ? [...this.due].map((item) => ({ place: placeOf(item), item: () => item })).sort(byPlace)
+      : this.inOrder(pk)
+    const entries = ScanIndexForward ? ascending : ascending.toReversed()
+    const from = start && placeOf(start)
+    const isPast = (place: Buffer): boolean => !from || place.compare(from) === (ScanIndexForward ? 1 : -1)
+
     const Items = []
     let bytes = 0
-    for (const { item } of found) {
+    for (let at = firstThat(entries, ({ place }) => isPast(place)); at < entries.length; at++) {
+      const item = entries[at]?.item()
+      if (!item || !holds(KeyConditionExpression, item, input)) continue
       bytes += item.data?.S?.length ?? 0
       if (Items.push(item) === input.Limit || bytes > PAGE_BYTES) return { Items, LastEvaluatedKey: item }
     }
     return { Items }
   }
+
+  private inOrder(pk: string | undefined): Entry[] {
+    const partition = this.partitions.get(pk) ?? new Map()
+    const entries =
+      this.orders.get(pk) ??
+      [...partition.keys()].map((sk) => ({ place: sortPlace(sk), item: () => partition.get(sk) })).sort(byPlace)
+    this.orders.set(pk, entries)
+    return entries
+  }
+}
+
+interface Entry {
+  place: Buffer
+  item(): Attributes | undefined
+}
+
+/** DynamoDB sorts by UTF-8 bytes. */
+const sortPlace = (sk: string | undefined): Buffer => Buffer.from(`${sk}`)
+const indexPlace = ({ pk, sk, dueAt }: Attributes): Buffer => Buffer.from(`${dueAt?.N?.padStart(16, '0')}${pk?.S}\n${sk?.S}`)
+const byPlace = (a: Entry, b: Entry): number => a.place.compare(b.place)
+
+/** Finds by halving the first entry that passes a test which all later ones pass too. */
+function firstThat(entries: Entry[], passes: (entry: Entry) => boolean): number {
+  let [low, high] = [0, entries.length]
+  while (low < high) {
+    const middle = (low + high) >> 1
+    if (passes(entries[middle] as Entry)) high = middle
+    else low = middle + 1
+  }
+  return low
 }
