@@ -42,7 +42,10 @@ const months: [string, Usage, number?][] = [
   ['+ a highstate on all every half hour', busy(used.fleetHighstate)],
   ['+ a job of its own for each minion every half hour', busy(used.singleCommand)],
   ['A million jobs, each for one minion', sumOf([1e6, used.singleCommand]), 35],
-  ['Beside: a package report a day, of which one a week has a change', sumOf([(FLEET * DAYS * 6) / 7, used.samePackages], [(FLEET * DAYS) / 7, used.changedPackages])],
+  [
+    'Beside: a package report a day, of which one a week has a change',
+    sumOf([(FLEET * DAYS * 6) / 7, used.samePackages], [(FLEET * DAYS) / 7, used.changedPackages]),
+  ],
   [
     'Beside: an advisory feed that changes every hour',
     sumOf([FLEET * 24 * DAYS, used.feedChange], [24 * DAYS, { gbSeconds: IMPORT_SECONDS }]),

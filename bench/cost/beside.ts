@@ -66,7 +66,8 @@ export async function measurePackages({ deps, minions, feedFile, measure }: Rig)
   const changedPackages = await measure(few.length, () => report(few, 2))
   await writeFile(feedFile, JSON.stringify(advisories(ADVISORIES + 10)))
   const feedChange = await measure(minions.length, checkFeed)
-  if ((await deps.table.get(feedKey('Debian')))?.records !== ADVISORIES + 10) throw new Error('the feed was not imported')
+  if ((await deps.table.get(feedKey('Debian')))?.records !== ADVISORIES + 10)
+    throw new Error('the feed was not imported')
   return { samePackages, changedPackages, feedChange }
 }
 
@@ -74,7 +75,12 @@ export async function measurePackages({ deps, minions, feedFile, measure }: Rig)
 export async function measureAlerts({ api, minions, measure }: Rig) {
   const report = (status: 'passing' | 'failing') =>
     measure(1, async () => {
-      const check = { name: 'site', kind: 'http', status, reason: status === 'failing' ? 'answered 502' : null } as const
+      const check = {
+        name: 'site',
+        kind: 'http',
+        status,
+        reason: status === 'failing' ? 'answered 502' : null,
+      } as const
       await minions[0]?.standIn.call('PUT /minion/v1/checks', { body: { checks: [check] } })
     })
   const trouble = async (): Promise<Usage> => sumOf([1, await report('failing')], [1, await report('passing')])
@@ -94,7 +100,9 @@ export async function measureTurn({ api, deps, tenant, measure }: Rig): Promise<
   const name = 'counted'
   const job = { tgt: 'web-0', fun: 'cmd.run' }
   // Each measure lasts ten minutes, and so holds one turn.
-  await measure(1, () => api.call('PUT /v1/schedules/{name}', { params: { name }, body: { cron: '*/10 * * * *', job } }))
+  await measure(1, () =>
+    api.call('PUT /v1/schedules/{name}', { params: { name }, body: { cron: '*/10 * * * *', job } }),
+  )
   const turn = await measure(1, async () => {})
   if (Math.round(turn.iotMessages ?? 0) !== 2) throw new Error('the schedule did not take one turn')
   await deps.table.delete(itemKey(tenant, 'schedules', name))

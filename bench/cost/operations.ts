@@ -74,7 +74,7 @@ export async function measureOperations(size: number): Promise<Measured> {
   // Only a waiting caller sleeps, and one waits at a time, so its sleep is what moves the clock.
   const sleep = (ms: number): Promise<void> => {
     meter.wait(ms / SECOND)
-    return timeline.pass(ms)
+    return timeline.pass(Math.ceil(ms))
   }
   const feedFile = join(dir, 'advisories.json')
   const service = await startEmbedded({

@@ -76,9 +76,9 @@ function counting(deps: Deps): Deps {
     counts.queued += messages.length
     return deps.queue.send(messages, delay)
   }
-  const ring = (thing: string): Promise<void> => {
+  const ring = (thing: string, ticket?: string): Promise<void> => {
     counts.rings++
-    return deps.broker.ring(thing)
+    return deps.broker.ring(thing, ticket)
   }
   return { ...deps, queue: { send }, broker: { ...deps.broker, ring } }
 }

@@ -56,7 +56,10 @@ export class Cloud {
           for (const message of messages) this.spawn(() => this.deliver(message, delay))
         },
       },
-      broker: { endpoint: async () => ({ ports: [{ port: 8883 }], ca: '' }), ring: (thing: string, ticket?: string) => sleep(CALL_MS).then(() => this.onRing(thing, ticket)) },
+      broker: {
+        endpoint: async () => ({ ports: [{ port: 8883 }], ca: '' }),
+        ring: (thing: string, ticket?: string) => sleep(CALL_MS).then(() => this.onRing(thing, ticket)),
+      },
       subscribers,
       settings: { thingPrefix: 'mother', historyDays: 30, sweepSeconds: 60, targetsPerSecond },
       log: { info() {}, warn: fail, error: fail },

@@ -4,7 +4,14 @@ import { chunks } from '../../shared/batches.ts'
 import { recordReturn } from '../../shared/jobs/returns.ts'
 import { sync } from '../../shared/jobs/sync.ts'
 import { authenticateMinion } from '../../shared/minions/authenticate.ts'
-import { MAX_CHECK_IN_SECONDS, type Minion, minionKey, newEnrolment, type Seen, seenKey } from '../../shared/minions/minion.ts'
+import {
+  MAX_CHECK_IN_SECONDS,
+  type Minion,
+  minionKey,
+  newEnrolment,
+  type Seen,
+  seenKey,
+} from '../../shared/minions/minion.ts'
 import { deployment } from '../../shared/platform/deployment.ts'
 import { HOUR } from '../../shared/time.ts'
 import type { Clock } from './clock.ts'

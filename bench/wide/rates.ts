@@ -1,4 +1,9 @@
-import type { BatchGetItemInput, BatchWriteItemInput, QueryInput, TransactWriteItemsInput } from '@aws-sdk/client-dynamodb'
+import type {
+  BatchGetItemInput,
+  BatchWriteItemInput,
+  QueryInput,
+  TransactWriteItemsInput,
+} from '@aws-sdk/client-dynamodb'
 import type { Attributes } from '../../shared/platform/aws/attributes.ts'
 import { Capacity, type Exchange } from '../cost/capacity.ts'
 

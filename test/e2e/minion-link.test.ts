@@ -8,6 +8,7 @@ import { Agent, fetch as fetchWith } from 'undici'
 import { afterAll, beforeAll, expect, it, onTestFinished, vi } from 'vitest'
 import { extensionFiles, packExtension } from '../../scripts/build/minion.ts'
 import { sha256 } from '../../shared/hash.ts'
+import { runKey } from '../../shared/jobs/job.ts'
 import { scratchFolders } from '../support/folders.ts'
 import { type Mother, startMother, type TestTenant } from '../support/mother.ts'
 import { installMinion, type SaltMinion } from '../support/salt.ts'
@@ -93,6 +94,15 @@ it("tries the broker's ports in order, with ALPN", async () => {
   expect(await minion.log()).toMatch(
     new RegExp(`No MQTT on port ${portOf(firewalled)}[^]*doorbell on port ${portOf(alpnOnly)}`),
   )
+})
+
+it('takes each wide job by the ticket in its ring', async () => {
+  const tgt = ['web-1', ...Array.from({ length: 100 }, (_, at) => `absent-${at}`)]
+  for (const _ of ['one', 'another']) {
+    const { jid } = await tenant.run(tgt, 'test.ping', { tgtType: 'list' })
+    const stored = await mother.deps.table.get(runKey(tenant.id, 'web-1', jid))
+    expect(stored).toMatchObject({ status: 'succeeded', byTicket: true })
+  }
 })
 
 it('rotates its key in a job, returns under the new one, and hears the doorbell again', async () => {

@@ -138,7 +138,8 @@ interface Entry {
 
 /** DynamoDB sorts by UTF-8 bytes. */
 const sortPlace = (sk: string | undefined): Buffer => Buffer.from(`${sk}`)
-const indexPlace = ({ pk, sk, dueAt }: Attributes): Buffer => Buffer.from(`${dueAt?.N?.padStart(16, '0')}${pk?.S}\n${sk?.S}`)
+const indexPlace = ({ pk, sk, dueAt }: Attributes): Buffer =>
+  Buffer.from(`${dueAt?.N?.padStart(16, '0')}${pk?.S}\n${sk?.S}`)
 const byPlace = (a: Entry, b: Entry): number => a.place.compare(b.place)
 
 /** Finds by halving the first entry that passes a test which all later ones pass too. */
