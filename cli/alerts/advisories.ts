@@ -1,3 +1,4 @@
+import { packageOf } from '../../shared/advisories/applications/ecosystems.ts'
 import type { AffectedApplication, Finding, NewRule, RuleView } from '../../shared/advisories/schemas.ts'
 import type { JsonOption } from '../command.ts'
 import { api } from '../connection.ts'
@@ -67,7 +68,7 @@ const rulesTable = (rules: RuleView[]): string =>
     rules,
     {
       NAME: ({ name }) => name,
-      PACKAGE: (rule) => rule.package,
+      PACKAGE: packageOf,
       ECOSYSTEM: ({ ecosystem }) => ecosystem ?? 'system',
       BELOW: ({ below }) => below,
       SEVERITY: ({ severity }) => severity,

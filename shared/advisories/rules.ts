@@ -16,12 +16,17 @@ export interface StoredRule extends Item {
 const MAX_RULES = 200
 
 const ruleKey = (tenant: string, name: string): Key<StoredRule> => itemKey(tenant, 'alertRules', name)
-const viewOf = ({ rule, version = 1 }: StoredRule): RuleView => ({ ...rule, version })
 const settingsOf = (rule: Rule): string =>
   JSON.stringify([rule.package, rule.ecosystem, rule.below, rule.severity, rule.note])
 
 const unknownRule = (name: string, remedy = 'see `mother alert rule list`'): MotherError =>
   new MotherError(404, 'rule_unknown', `there is no alert rule ${name}; ${remedy}`)
+
+/** A rule's `package` never has a slash in an answer, as programs were promised. */
+function viewOf({ rule, version = 1 }: StoredRule): RuleView {
+  const [name = '', vendor] = rule.package.split('/').reverse()
+  return { ...rule, package: name, ...(vendor && { vendor }), version }
+}
 
 export async function listRules(deps: Deps, tenant: string): Promise<RuleView[]> {
   return (await deps.table.all(partitionKey(tenant, 'alertRules'))).map(viewOf)

@@ -1,5 +1,5 @@
 import { PackageSearch, Plus } from 'lucide-react'
-import { ECOSYSTEMS } from '../../../shared/advisories/applications/ecosystems.ts'
+import { ECOSYSTEMS, packageOf } from '../../../shared/advisories/applications/ecosystems.ts'
 import { type ItemOf, useList } from '../../api.ts'
 import { useRights } from '../../session/rights.ts'
 import { Action } from '../../ui/dialog.tsx'
@@ -29,7 +29,7 @@ export function Rules() {
           ),
           'vulnerable when': (rule) => (
             <>
-              <code>{`${rule.package} < ${rule.below}`}</code>
+              <code>{`${packageOf(rule)} < ${rule.below}`}</code>
               {rule.ecosystem && <small>{rule.ecosystem}</small>}
             </>
           ),
@@ -87,7 +87,7 @@ export function EditRule({ rule }: { rule?: Rule }) {
         />
       </div>
       <div className="fields">
-        <Field label="Package" name="package" required placeholder="wordpress" defaultValue={rule?.package} />
+        <Field label="Package" name="package" required placeholder="wordpress" defaultValue={rule && packageOf(rule)} />
         <Field label="Vulnerable below version" name="below" required placeholder="6.5" defaultValue={rule?.below} />
       </div>
       <Choice

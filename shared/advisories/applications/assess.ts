@@ -5,7 +5,7 @@ import { type Coverage, openFeed, readRows, type Verdict } from '../coverage.ts'
 import { advisoryOfRule, affecting, MAX_BUILDS_OF_A_KIND, type Match } from '../match.ts'
 import type { Advisory, Application, Applications, RuleView } from '../schemas.ts'
 import { FLAWS, MALWARE, type Row } from '../store.ts'
-import { ECOSYSTEMS, type Ecosystem, indexedName } from './ecosystems.ts'
+import { ECOSYSTEMS, type Ecosystem, indexedName, packageOf } from './ecosystems.ts'
 import { VERSIONS } from './versions.ts'
 import { outdatedCore } from './wordpress.ts'
 
@@ -105,7 +105,7 @@ function matchAll(
 
 /** A rule may name a plugin or a theme with or without its folder. */
 function isNamed(ecosystem: Ecosystem, name: string, rule: RuleView): boolean {
-  const [own, wanted] = [name.toLowerCase(), rule.package.toLowerCase()]
+  const [own, wanted] = [name.toLowerCase(), packageOf(rule).toLowerCase()]
   return own === wanted || (ecosystem === 'WordPress' && own.endsWith(`/${wanted}`))
 }
 

@@ -11,3 +11,7 @@ export const isRegistry = (name: string): name is Registry => REGISTRIES.some((e
 /** Packagist ignores case. To npm and RubyGems, another case is another package. */
 export const indexedName = (ecosystem: Ecosystem, name: string): string =>
   ecosystem === 'Packagist' ? name.toLowerCase() : name
+
+/** The whole name of the package that a rule is about. */
+export const packageOf = (rule: { vendor?: string | undefined; package: string }): string =>
+  rule.vendor ? `${rule.vendor}/${rule.package}` : rule.package

@@ -150,6 +150,8 @@ it('holds a rule to its own ecosystem, and one for `wordpress` to every core', a
   await tenant.cli(['alert', 'rule', 'set', 'ui', '--package', '@acme/ui', '--below', '1.10', '--ecosystem', 'NPM'])
   const matched = async () => (await check(tenant, 'web1')).findings.map(({ source }) => source)
   expect(await matched()).toEqual(['@acme/ui', 'plugins/paper', 'wordpress'])
+  await tenant.cli(['alert', 'rule', 'set', 'ui', '--below', '1.11'])
+  expect((await tenant.cli(['alert', 'rule', 'list'])).stdout).toMatch(/ui +@acme\/ui +npm +1\.11/)
   await tenant.cli(['alert', 'rule', 'set', 'server', '--ecosystem', 'npm'])
   expect(await matched()).toContain('redis')
   await refusal(set('bad', { package: '@acme/ui', below: '2' }), 400)
