@@ -77,6 +77,8 @@ it('finds an old Rails site, mails its path to the contact who has confirmed, an
   expect(text).toMatch(/What to do: For \S+current: .*bundle update/)
   expect(mailTo('bob').map((each) => each.subject)).toEqual([`[${tenant.name}] Do you want alerts about your servers?`])
 
+  const reported = () => tenant.api.call('GET /v1/minions/{id}/packages', { params: { id: 'shop' } })
+  await expect.poll(async () => (await reported()).applications.problems, PATIENT).toEqual([])
   writeFileSync(lock, lockOf('5.2.4.3'))
   expect((await tenant.cli(['run', 'shop', 'state.single', 'test.nop', 'name=deploy'])).code).toBe(0)
   await expect.poll(vulnerable, PATIENT).toEqual([])
