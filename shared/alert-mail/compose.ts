@@ -1,6 +1,6 @@
 /** The text of each mail. A subject holds Mother's words and the tenant's name, and all other text passes `inert`. */
 
-import { alertPath } from '../alerts/page.ts'
+import { alertPath, consoleLink } from '../alerts/page.ts'
 import {
   CHANGE_PREFIXES,
   type Explanation,
@@ -47,25 +47,29 @@ function remedyLine({ path, text }: Explanation['remedies'][number]): string {
   return `${path ? `For ${inert(path)}: ` : ''}${parts.join('`')}`
 }
 
-function inFull({ serviceUrl }: Envelope, { alert, change, added }: Told): string {
+function inFull(envelope: Envelope, { alert, change, added }: Told): string {
   const { headline, facts, remedies } = explain(alert)
   const news = change === 'updated' && added.length ? [`New: ${added.slice(0, ADDED_SHOWN).join(', ')}`] : []
   return [
     `${CHANGE_PREFIXES[change] ?? ''}${inert(headline, 400)}${ratingOf(alert)}`,
     [...facts, ...news].map((fact) => `  ${inert(fact, 600)}`).join('\n'),
     `  What to do: ${remedies.map(remedyLine).join('\n  ')}`,
-    `  Details: ${serviceUrl}/console${alertPath(alert)}`,
+    `  Details: ${consoleLink(envelope.serviceUrl, envelope.tenant, alertPath(alert))}`,
   ].join('\n\n')
 }
 
-function inBrief({ serviceUrl }: Envelope, title: string, told: Told[]): string[] {
+function inBrief(envelope: Envelope, title: string, told: Told[]): string[] {
   if (told.length === 0) return []
   const lines = told.slice(0, IN_BRIEF).map(({ alert }) => {
     const ending = alert.resolution ? `. Now over: ${alert.resolution}` : ''
     return `  - ${inert(`${headlineOf(alert)}${ending}`, 500)}`
   })
   const rest = told.length > IN_BRIEF ? [`  - and ${told.length - IN_BRIEF} more`] : []
-  return [[title, ...lines, ...rest, `  All alerts: ${serviceUrl}/console/alerts`].join('\n')]
+  return [
+    [title, ...lines, ...rest, `  All alerts: ${consoleLink(envelope.serviceUrl, envelope.tenant, '/alerts')}`].join(
+      '\n',
+    ),
+  ]
 }
 
 function subjectOf(kind: Gathered['kind'], open: Told[], resolved: Told[]): string {

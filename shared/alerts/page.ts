@@ -7,3 +7,7 @@ export function alertPath({ kind, minion, detail }: Pick<AlertView, 'kind' | 'mi
   if (isAutomation(minion)) return kind.startsWith('schedule.') ? `/schedules/${minion.split(':')[1]}` : '/reactor'
   return `/minions/${encodeURIComponent(minion)}${kind === 'minion.vulnerable' ? '/packages' : ''}`
 }
+
+/** The link names its tenant, as its reader may belong to several. */
+export const consoleLink = (serviceUrl: string, tenant: string, path: string): string =>
+  `${serviceUrl}/console${path}?tenant=${tenant}`

@@ -1,4 +1,4 @@
-import { alertPath } from '../alerts/page.ts'
+import { alertPath, consoleLink } from '../alerts/page.ts'
 import type { AlertView } from '../alerts/schemas.ts'
 import { CHANGE_PREFIXES, explain, headlineOf, ratingOf } from '../alerts/wording.ts'
 import { oneLine } from '../mail/text.ts'
@@ -78,7 +78,7 @@ function harmless(line: string): string {
 export function slackMessage(type: string, data: Data, serviceUrl: string): Data {
   const told = toldOf(type, data)
   const lines = told.lines.map((line, at) => harmless(at === 0 ? `[${data.tenant}] ${line}` : line))
-  const link = `${serviceUrl}/console${told.path}`
+  const link = consoleLink(serviceUrl, `${data.tenant}`, told.path)
   return {
     text: [...lines, link].join('\n'),
     mrkdwn: false,

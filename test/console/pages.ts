@@ -91,6 +91,22 @@ describe('pages', () => {
     expect(await page.getByRole('alert').allTextContents()).toEqual([])
   })
 
+  it("confirms a contact, and unsubscribes it, by the buttons behind a mail's links", async () => {
+    const [{ text, unsubscribeUrl }] = mother.deps.mail.to('ops@example.com')
+    const reader = await page.context().newPage()
+    for (const [url, button, outcome] of [
+      [/^http\S+/m.exec(text)[0], 'Send me alerts', 'You will get alerts'],
+      [unsubscribeUrl, 'Unsubscribe', 'You have unsubscribed'],
+    ]) {
+      await reader.goto(url)
+      // The page's policy admits its style by a hash.
+      expect(await reader.evaluate('getComputedStyle(document.body).maxWidth')).toBe('512px')
+      await reader.getByRole('button', { name: button }).click()
+      await reader.getByRole('heading', { name: outcome }).waitFor()
+    }
+    await reader.close()
+  })
+
   it.each([
     ['/minions?q=G@os:Ubuntu and not staging-*', /2 minions.*db-1.*db-2/s],
     ['/minions?conformity=failing', /1 minion\b.*web-3/s],

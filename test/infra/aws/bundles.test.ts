@@ -255,7 +255,7 @@ describe('the synthesized bundles, against moto', () => {
   it('ask a contact by SES, and suppress the address when SES reports a bounce', async () => {
     const address = 'ada@example.com'
     const status = async () => (await api.call('GET /v1/mail/addresses/{address}', { params: { address } })).status
-    await api.call('PATCH /v1/minions/{id}', { params: { id: 'web-1' }, body: { contact: address } })
+    await (await FakeMinion.create({ url: aws.url, id: 'owned' })).enrol(token, { contact: address })
     await expect.poll(status).toBe('asked')
     const [{ Destination, Content }] = aws.mails
     expect(Destination).toEqual({ ToAddresses: [address] })

@@ -356,10 +356,8 @@ describe('its options', () => {
     const sending = grantsOf(statementsOf(mailing, 'Worker')).filter(({ action }) => action.startsWith('ses:'))
     expect(sending.map(({ from }) => from[0])).toEqual(['mother@mail.example.com', 'mother@mail.example.com'])
     expect(FUNCTIONS.flatMap((name) => actionsOf(stack, name)).filter((action) => /^ses:/.test(action))).toEqual([])
-    // Turning mail on takes nothing away, so it replaces nothing that holds data.
-    expect(Object.keys(mailing.template.Resources)).toEqual(
-      expect.arrayContaining(Object.keys(stack.template.Resources)),
-    )
+    const retained = ({ resources }) => resources.filter(({ DeletionPolicy }) => DeletionPolicy?.startsWith('Retain'))
+    expect(retained(mailing).map(({ id }) => id)).toEqual(retained(stack).map(({ id }) => id))
   })
 
   it('take over a restored table and a retained bucket', () => {

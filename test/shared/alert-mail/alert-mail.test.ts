@@ -137,7 +137,7 @@ it('tells a contact what is wrong, where and what to do, of its own servers only
   expect(subjects()).toEqual([END_OF_LIFE])
   const [{ text }] = mail.to(ADA)
   expect(text).toMatch(/^web1 runs a system .*\(high\)\n\n {2}Debian 9 has had no .*\n\n {2}What to do: Upgrade/)
-  expect(text).toContain(`${mother.url}/console/minions/web1\n`)
+  expect(text).toContain(`${mother.url}/console/minions/web1?tenant=acme\n`)
   expect(text).not.toContain('db1')
 
   await web.call('PUT', 'grains', { grains: { ...OLD_SYSTEM, osrelease: '13', osmajorrelease: 13 } })

@@ -161,7 +161,7 @@ it.each([
   const text = '<!channel> <https://evil.example|click> @here & *bold*\nsecond line'
   const data = { tenant: 'acme', kind: 'minion.stale', minion: 'web1', contact: text, summary: text, detail: {} }
   const { blocks, ...message } = slackMessage(type, data, 'https://mother.example')
-  expect(blocks.pop().text.text).toBe(`<https://mother.example/console${path}|Open in Mother>`)
+  expect(blocks.pop().text.text).toBe(`<https://mother.example/console${path}?tenant=acme|Open in Mother>`)
   expect(message.text).toContain('&lt;!channel&gt;')
   expect(JSON.stringify([message, blocks])).not.toMatch(/[<>]|@here|\\nsecond|\/\/evil/)
   expect(message.text).toMatch(/^\[acme] /)
@@ -192,6 +192,6 @@ it('names in Slack the step that failed, says what to do, and links to the job',
     `[${tenant.name}] web1 could not be configured (high)`,
     'Its last highstate failed: service.running web.',
     expect.stringMatching(/^What to do: Read the first error/),
-    `${mother.url}/console/jobs/${jid}`,
+    `${mother.url}/console/jobs/${jid}?tenant=${tenant.name}`,
   ])
 })
