@@ -1,6 +1,7 @@
 import { readFile } from 'node:fs/promises'
 import { text } from 'node:stream/consumers'
 import { ApiError } from '../functions/api/client.ts'
+import { randomId, sha256 } from '../shared/hash.ts'
 import { decodeText } from '../shared/salt/text.ts'
 import type { JsonOption } from './command.ts'
 import { connect, currentProfile, serviceUrl } from './connection.ts'
@@ -16,6 +17,7 @@ interface LoginOptions extends JsonOption {
   key?: string
   ca?: string
   caSha256?: string
+  browser?: boolean
   oidc?: boolean
   tenant?: string
   audience?: string
@@ -32,9 +34,17 @@ export async function login(given: string | undefined, options: LoginOptions): P
   const ca = await chooseCa(url, options)
   const key = options.oidc
     ? await exchangeIdToken({ url, ca }, options)
-    : (options.key ??
-      (process.env.MOTHER_KEY || savedKeyOf(profileFor(url), options.tenant) || (await askForKey(options))))
+    : (options.key ?? ((await keyAtHand({ url, ca }, options)) || (await askForKey({ url, ca }, options))))
   await logInWith({ url, key, ca }, options)
+}
+
+/** A member's saved login ends by itself, and they are then asked again. */
+async function keyAtHand(service: Profile, { browser, tenant }: LoginOptions): Promise<string | undefined> {
+  if (browser) return undefined
+  const key = process.env.MOTHER_KEY || savedKeyOf(profileFor(service.url), tenant)
+  if (process.env.MOTHER_KEY || !key?.startsWith('mother_login_')) return key
+  const hasEnded = (error: unknown): boolean => error instanceof ApiError && error.status === 401
+  return (await connect({ ...service, key }).call('GET /v1/me').then(() => false, hasEnded)) ? undefined : key
 }
 
 async function chooseCa(url: string, { ca, caSha256 }: LoginOptions): Promise<string | undefined> {
@@ -95,14 +105,26 @@ async function logInWith({ url, key = '', ca }: Profile, options: LoginOptions):
   }
   print(options, { url, ...(me ?? { operator: true }) }, () =>
     me
-      ? `Logged in to tenant ${me.tenant} at ${url} as ${me.key.name} (${me.role}).`
+      ? `Logged in to tenant ${me.tenant} at ${url} as ${me.member?.address ?? me.key.name} (${me.role}).`
       : `Logged in to ${url} as its operator. Next: mother tenant create NAME`,
   )
 }
 
-async function askForKey({ tenant }: LoginOptions): Promise<string> {
-  if (tenant) note(`No key of tenant ${tenant} is saved for this service.`)
-  const key = process.stdin.isTTY ? await askUnseen('API key: ') : await text(process.stdin)
+/**
+ * A member carries a code from the browser to here, which works over SSH too. Were the browser only to approve, a
+ * stranger could send them the URL and be logged in by one click.
+ */
+async function askForKey(service: Profile, { tenant, browser }: LoginOptions): Promise<string> {
+  if (tenant && !browser) note(`No key of tenant ${tenant} is saved for this service.`)
+  const verifier = randomId(40)
+  if (browser || process.stdin.isTTY) {
+    const query = new URLSearchParams({ challenge: sha256(verifier), ...(tenant && { tenant }) })
+    note(`If you are a member, open this in a browser and paste the code that it shows:\n\n  ${service.url}/console/terminal?${query}\n`)
+  }
+  const key = process.stdin.isTTY ? await askUnseen('Code or API key: ') : await text(process.stdin)
+  if (key.trim().startsWith('mother_link_')) {
+    return (await connect(service).call('POST /v1/login-links/redeem', { body: { code: key.trim(), verifier } })).key
+  }
   if (!key.trim()) throw new CliError('no key was given; set MOTHER_KEY, or send the key on standard input', EXIT.usage)
   return key
 }

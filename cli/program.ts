@@ -19,6 +19,7 @@ import { register as job } from './commands/job.ts'
 import { register as key } from './commands/key.ts'
 import { register as login } from './commands/login.ts'
 import { register as mail } from './commands/mail.ts'
+import { register as member } from './commands/member.ts'
 import { register as migrate } from './commands/migrate.ts'
 import { register as minion } from './commands/minion.ts'
 import { register as nodegroup } from './commands/nodegroup.ts'
@@ -45,7 +46,7 @@ const COMMANDS = {
   'Jobs:': [run, job, orchestrate, schedule, cp],
   'States and pillar:': [init, migrate, ship, push, release, formula, pillar],
   'Alerts and events:': [alert, mail, webhook, events, reactor],
-  'Access:': [apikey, oidc, audit],
+  'Access:': [member, apikey, oidc, audit],
   'Tools:': [webConsole, saltgui, completion],
 }
 

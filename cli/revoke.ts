@@ -15,7 +15,14 @@ export interface RevokeOptions extends JsonOption {
   force?: boolean
 }
 
-const NOUNS = { apikey: 'API key', token: 'token', oidc: 'OIDC rule', webhook: 'webhook' }
+const NOUNS = {
+  apikey: 'API key',
+  token: 'token',
+  oidc: 'OIDC rule',
+  webhook: 'webhook',
+  member: 'member',
+  provider: 'provider',
+}
 
 const KINDS = {
   apikey: { path: '/v1/apikeys', command: 'apikey revoke', status: 'revoked', done: 'Revoked API key' },
@@ -24,7 +31,10 @@ const KINDS = {
 
 export function withRevokeOptions(on: Command): Command {
   return on
-    .option('--with-made', 'also revoke the keys, tokens, OIDC rules and webhooks that it made, and that those made')
+    .option(
+      '--with-made',
+      'also revoke the keys, tokens, OIDC rules, webhooks and members that it made, and that those made',
+    )
     .addOption(new Option('--keep-made', 'leave those working, and do not ask').conflicts('withMade'))
     .option('--force', 'go ahead even if the full admin keys that are left expire sooner')
 }
@@ -85,7 +95,7 @@ function pick(
   throw new CliError(`none has the name or id ${wanted}; see \`mother ${noun} list\``)
 }
 
-const madeTable = (made: MadeView[]): string =>
+export const madeTable = (made: MadeView[]): string =>
   table(
     made,
     {

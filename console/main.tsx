@@ -1,6 +1,7 @@
 import { createRoot } from 'react-dom/client'
 import { App } from './app.tsx'
 import { startSession } from './session/credential.ts'
+import { returnFromProvider } from './session/sign-in.ts'
 import { applyTheme } from './theme.tsx'
 import '@fontsource-variable/inter/wght.css'
 import './styles/base.css'
@@ -12,5 +13,6 @@ import './styles/pages.css'
 
 applyTheme()
 await startSession()
+await returnFromProvider()
 
 createRoot(document.getElementById('root') as HTMLElement).render(<App />)

@@ -14,6 +14,9 @@ import {
   ScrollText,
   Server,
   Tags,
+  SquareTerminal,
+  UserRound,
+  Users,
   Vault,
   Webhook,
   Workflow,
@@ -27,6 +30,10 @@ import { Categories } from './pages/categories.tsx'
 import { Job } from './pages/jobs/job.tsx'
 import { Jobs } from './pages/jobs/jobs.tsx'
 import { Keys } from './pages/keys/keys.tsx'
+import { Account } from './pages/members/account.tsx'
+import { AllAlerts } from './pages/members/all-alerts.tsx'
+import { Members } from './pages/members/members.tsx'
+import { Terminal } from './pages/members/terminal.tsx'
 import { Minion } from './pages/minions/minion.tsx'
 import { Minions } from './pages/minions/minions.tsx'
 import { Nodegroups } from './pages/nodegroups.tsx'
@@ -56,7 +63,9 @@ export interface Section {
   page: ReactNode
   /** Pages below it, by the rest of their path. */
   below?: Record<string, ReactNode>
-  needs?: 'run' | 'admin' | 'owner'
+  needs?: 'run' | 'admin' | 'owner' | 'member'
+  /** Left out of the menu. It must come last. */
+  hidden?: true
 }
 
 const inGroup = (group: string, sections: Omit<Section, 'group'>[]): Section[] =>
@@ -104,8 +113,14 @@ const SECTIONS: Section[] = [
       below: { ':id': <WebhookPage /> },
       needs: 'owner',
     },
+    { path: '/members', label: 'Members', icon: Users, page: <Members />, needs: 'admin' },
     { path: '/api-keys', label: 'API keys', icon: LockKeyhole, page: <ApiKeys />, needs: 'admin' },
     { path: '/audit', label: 'Audit log', icon: ScrollText, page: <Audit />, needs: 'owner' },
+  ]),
+  ...inGroup('You', [
+    { path: '/all-alerts', label: 'All tenants', icon: Building2, page: <AllAlerts />, needs: 'member' },
+    { path: '/account', label: 'Your account', icon: UserRound, page: <Account />, needs: 'member' },
+    { path: '/terminal', label: 'Terminal', icon: SquareTerminal, page: <Terminal />, hidden: true },
   ]),
 ]
 

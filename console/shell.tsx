@@ -4,6 +4,7 @@ import { Link, Navigate, NavLink, Route, Routes, useLocation, useNavigationType 
 import logo from './logo.svg'
 import type { Section } from './sections.tsx'
 import { logOut, useSession } from './session/credential.ts'
+import { TenantSwitch } from './session/tenant-switch.tsx'
 import { ThemeSwitch } from './theme.tsx'
 import { Dialogs } from './ui/dialog.tsx'
 import { Page } from './ui/page.tsx'
@@ -46,7 +47,8 @@ export function Shell({ sections, tenant, who }: { sections: Section[]; tenant: 
           </button>
         </div>
         <nav aria-label="Main">
-          {sections.map(({ path, label, icon: Icon, group }, at) => (
+          <TenantSwitch current={tenant} />
+          {sections.filter(({ hidden }) => !hidden).map(({ path, label, icon: Icon, group }, at) => (
             <Fragment key={path}>
               {group && group !== sections[at - 1]?.group && <p>{group}</p>}
               <NavLink to={path} end={path === '/'} onClick={() => openMenuOn(undefined)}>

@@ -7,8 +7,12 @@ import type { ApiKey } from './access/api-keys.ts'
 import type { Login } from './access/authenticate.ts'
 import type { Link } from './access/browser-logins.ts'
 import type { Answered, Receipt } from './access/create-once.ts'
+import type { Invitation } from './access/members/invitations.ts'
+import type { ForAddress } from './access/members/mailed-links.ts'
 import type { Member } from './access/members/member.ts'
+import type { Membership } from './access/members/memberships.ts'
 import type { Provider } from './access/members/provider.ts'
+import type { Attempt } from './access/members/provider-sign-in.ts'
 import type { OidcRule } from './access/oidc-rules.ts'
 import type { Token } from './access/tokens.ts'
 import type { Feed } from './advisories/feed.ts'
@@ -69,6 +73,8 @@ import type { Webhook } from './webhooks/webhooks.ts'
 import type { Pass } from './workflows/categories/rule-changes.ts'
 import type { ReactorTrouble } from './workflows/reactor/alerts.ts'
 import type { PastReaction, Reaction } from './workflows/reactor/reaction.ts'
+import type { Narrowing } from './workflows/revocation/change-member.ts'
+import type { Departure } from './workflows/revocation/remove-member.ts'
 
 export interface Kind<T = Item, P extends string = string> {
   partition: P
@@ -90,9 +96,13 @@ export const KINDS = {
   apikeys: kind<ApiKey>({ partition: 'apikeys' }),
   logins: kind<Login>({ partition: 'logins' }),
   loginLinks: kind<Link>({ partition: 'logins', keys: /#link$/ }),
+  invitations: kind<Invitation>({ partition: 'logins', keys: /#invitation$/ }),
+  signInAttempts: kind<Attempt>({ partition: 'logins', keys: /#attempt$/ }),
   oidc: kind<OidcRule>({ partition: 'oidc' }),
   members: kind<Member>({ partition: 'members' }),
   providers: kind<Provider>({ partition: 'members', keys: /^provider$/ }),
+  departures: kind<Departure>({ partition: 'members', keys: /^gone#/ }),
+  narrowings: kind<Narrowing>({ partition: 'members', keys: /^narrowed#/ }),
   audit: kind<StoredEntry>({ partition: 'audit' }),
   tokens: kind<Token>({ partition: 'tokens', upgrades: [countTokenUses] }),
   minions: kind<Minion>({ partition: 'minions', upgrades: [nameEnrolment] }),
@@ -170,6 +180,10 @@ export const SYSTEM_KINDS = {
   mailRounds: systemKind<MailRounds>({ partition: 'mail' }),
   mailRates: systemKind<Item>({ partition: 'mail-rates' }),
   suppressions: systemKind<Suppression>({ partition: 'suppressions' }),
+  memberships: systemKind<Membership>({ partition: 'memberships' }),
+  signInRates: systemKind<Item>({ partition: 'sign-ins' }),
+  linkRequests: systemKind<ForAddress>({ partition: 'sign-ins', keys: /^request#/ }),
+  mailedLinks: systemKind<ForAddress>({ partition: 'sign-ins', keys: /^link#/ }),
   signUps: systemKind<Item>({ partition: 'sign-ups' }),
 }
 

@@ -18,7 +18,7 @@ export function withScope(on: Command): Command {
     .addOption(new Option('--role <role>', 'what it may do').choices(['read', 'run', 'admin']).default('read'))
     .option('--category <names>', 'only minions of these categories', filledList)
     .option('--function <globs>', 'only these functions', filledList)
-    .option('--returns', "let a read key see jobs' arguments and returns, and minions' events; they may hold secrets")
+    .option('--returns', "let the read role see jobs' arguments and returns, and minions' events; they may hold secrets")
 }
 
 export const scopeIn = (options: ScopeOptions): Scope => ({
@@ -39,7 +39,7 @@ export const makerOf = ({ createdBy, createdById }: { createdBy: string | null; 
   createdById ? `${createdBy} (${createdById})` : createdBy
 
 export function register(program: Command): void {
-  const apikey = program.command('apikey').description('Make and revoke the keys of people and pipelines')
+  const apikey = program.command('apikey').description('Make and revoke the keys of scripts and pipelines')
 
   withScope(
     command(

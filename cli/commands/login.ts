@@ -5,13 +5,16 @@ export function register(program: Command): void {
   command(
     program,
     'login [url]',
-    "Save a service's URL and your key; the key is asked for, or read from MOTHER_KEY or standard input",
+    "Log in to a service: a member through the browser, others with a key that is asked for, or read from MOTHER_KEY or standard input",
     'mother login https://mother.example.com',
     'mother login --tenant acme',
     'mother login --oidc --tenant acme',
     'mother login --aws',
   )
     .option('--key <key>', 'the key, where a command line is safe to put it on')
+    .addOption(
+      new Option('--browser', 'go through the browser, whatever key is at hand').conflicts(['key', 'oidc', 'aws']),
+    )
     .option('--ca <file>', 'trust the CA in this file')
     .addOption(
       new Option(
@@ -20,7 +23,7 @@ export function register(program: Command): void {
       ).conflicts('ca'),
     )
     .option('--oidc', 'in a pipeline: exchange its ID token, from GitHub Actions or MOTHER_ID_TOKEN')
-    .option('--tenant <name>', 'the tenant: one whose key is saved, or with --oidc, the one to ask')
+    .option('--tenant <name>', 'the tenant to switch to, or with --oidc, the one to ask')
     .option('--audience <text>', "with --oidc: the audience to ask GitHub for (default: the service's URL)")
     .option('--rule <name>', 'with --oidc: the rule, where several match')
     .option('--aws', 'fetch the URL and the operator key with your AWS credentials')

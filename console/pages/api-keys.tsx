@@ -16,7 +16,14 @@ import { useCategoryNames } from './categories.tsx'
 type Key = ItemOf<'GET /v1/apikeys'>
 type Made = ItemOf<'GET /v1/apikeys/{id}/made'>
 
-const NOUNS = { apikey: 'API key', token: 'Token', oidc: 'OIDC rule', webhook: 'Webhook' }
+const NOUNS = {
+  apikey: 'API key',
+  token: 'Token',
+  oidc: 'OIDC rule',
+  webhook: 'Webhook',
+  member: 'Member',
+  provider: 'Provider',
+}
 
 const dated = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'short' })
 const dateOf = (time: string): string => dated.format(new Date(time))
@@ -35,7 +42,7 @@ export function ApiKeys() {
   const me = useMe()
   const list = useList('GET /v1/apikeys', {})
   return (
-    <Page title="API keys" about="For people and pipelines. Give each the least that it needs." actions={<Create />}>
+    <Page title="API keys" about="For scripts and pipelines. Give each the least that it needs." actions={<Create />}>
       <Card>
         <List
           list={list}
@@ -136,7 +143,7 @@ function MadeBy({ id }: { id: string }) {
   )
 }
 
-const MadeTable = ({ rows }: { rows: Made[] }) => (
+export const MadeTable = ({ rows }: { rows: Made[] }) => (
   <Table
     rows={rows}
     id={({ id }) => id}

@@ -1,5 +1,6 @@
 import { useSyncExternalStore } from 'react'
 import { ApiError, type Client, createClient } from '../../functions/api/client.ts'
+import { dropHeld, heldLogins } from './held.ts'
 import { endLogins, givesUp, giveUpLogins, isGivenUp, noteLogin } from './logins.ts'
 
 /**
@@ -21,12 +22,14 @@ export interface Session {
   typed?: boolean
   /** Why there is no key, or why a link did not change it. */
   notice?: string | undefined
+  /** The code of a member's link, which waits for their word. */
+  link?: string
 }
 
 const listeners = new Set<() => void>()
 let session: Session
 
-function hold(key: string | undefined, more: Pick<Session, 'typed' | 'notice'> = {}): void {
+function hold(key: string | undefined, more: Pick<Session, 'typed' | 'notice' | 'link'> = {}): void {
   session = { key, operator: key !== undefined && !key.startsWith('mother_login_'), ...more }
   if (key) sessionStorage.setItem(OWN, key)
   for (const listener of listeners) listener()
@@ -38,7 +41,9 @@ function offerToNewTabs(): void {
 
 /** Takes up this tab's credential, and follows the link that it was opened with. */
 export async function startSession(): Promise<void> {
-  const key = (sessionStorage.getItem(OWN) ?? localStorage.getItem(LATEST)) || undefined
+  // A link in a mail names its tenant, as a member may hold several.
+  const named = heldLogins().find(({ tenant }) => tenant === new URLSearchParams(location.search).get('tenant'))
+  const key = (named?.key ?? sessionStorage.getItem(OWN) ?? localStorage.getItem(LATEST)) || undefined
   hold(key && !isGivenUp(key) ? key : undefined)
   addEventListener('storage', (event) => {
     if (session.key && givesUp(event, session.key)) forget(session.key, 'You logged out in another tab.')
@@ -68,6 +73,14 @@ function keep(login: string, typed: boolean): void {
   offerToNewTabs()
 }
 
+/** Goes on with a member's login, at `path` if one is given. */
+export function enter(login: string, path?: string): void {
+  if (path) history.replaceState(null, '', `/console${path}`)
+  // With the login in use nothing would be drawn again, so the router is told.
+  if (path) dispatchEvent(new PopStateEvent('popstate'))
+  keep(login, false)
+}
+
 /** The API key itself is never stored. */
 export async function logIn(typed: string): Promise<void> {
   const key = typed.trim()
@@ -87,6 +100,7 @@ export async function logIn(typed: string): Promise<void> {
 export function forget(key: string | undefined, notice?: string): void {
   if (key !== session.key) return
   sessionStorage.setItem(OWN, '')
+  dropHeld((held) => held === key || isGivenUp(held))
   const latest = localStorage.getItem(LATEST)
   if (latest && (latest === key || isGivenUp(latest))) localStorage.removeItem(LATEST)
   hold(undefined, { notice })
@@ -94,7 +108,9 @@ export function forget(key: string | undefined, notice?: string): void {
 
 export async function logOut(): Promise<void> {
   const { key, operator } = session
-  if (key && !operator) giveUpLogins(key)
+  // A person who logs out leaves all their tenants, or the next at this browser could switch to one.
+  const held = heldLogins().map((each) => each.key)
+  for (const login of key && !operator ? [key, ...held] : held) giveUpLogins(login)
   history.replaceState(null, '', '/console/')
   forget(key)
   await finishLogOut()
@@ -109,14 +125,17 @@ async function finishLogOut(): Promise<void> {
 /** Goes on with the login that a refused link left as it was. */
 export const dismissNotice = (): void => hold(session.key)
 
-/** Spends the code of a link from `mother console`. */
+export const refuseLink = ({ message }: Error): void => hold(session.key, { notice: message })
+
+/** Spends the code of a link from `mother console`. A member's waits. */
 async function followLink(): Promise<void> {
   const code = location.hash.slice(1)
-  if (!code.startsWith('mother_link_')) return
+  if (!/^mother_(link|invite|signin)_/.test(code)) return
   history.replaceState(history.state, '', location.pathname + location.search)
+  if (!code.startsWith('mother_link_')) return hold(session.key, { link: code })
   try {
     keep((await clientFor().call('POST /v1/login-links/redeem', { body: { code } })).key, false)
   } catch (error) {
-    hold(session.key, { notice: (error as Error).message })
+    refuseLink(error as Error)
   }
 }

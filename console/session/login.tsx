@@ -5,16 +5,19 @@ import { Field } from '../ui/fields.tsx'
 import { submitted } from '../ui/form.ts'
 import { Problem } from '../ui/states.tsx'
 import { dismissNotice, logIn, logOut } from './credential.ts'
+import { HeldTenants, MailForm, ProviderForm } from './member-login.tsx'
 
 export function Login({ notice }: { notice: string | undefined }) {
   const attempt = useMutation({ mutationFn: logIn })
   return (
     <main className="login">
       <title>Log in · Mother</title>
-      <form className="card padded stack" onSubmit={submitted((form) => attempt.mutate(form.text('key') ?? ''))}>
+      <div className="card padded stack">
         <img src={logo} alt="" width={44} height={44} />
         <h1>Log in to Mother</h1>
         <Problem error={attempt.error ?? notice} />
+        <HeldTenants />
+        <form className="stack" onSubmit={submitted((form) => attempt.mutate(form.text('key') ?? ''))}>
         <Field label="API key" name="key" type="password" required autoFocus placeholder="mother_key_…" />
         <button type="submit" className="button primary" disabled={attempt.isPending}>
           Log in
@@ -23,6 +26,10 @@ export function Login({ notice }: { notice: string | undefined }) {
           Or run <code>mother console</code> for a link that logs you in. The operator key opens the list of tenants.
         </p>
       </form>
+        <h2>Or as a member</h2>
+        <MailForm />
+        <ProviderForm />
+      </div>
     </main>
   )
 }

@@ -14,9 +14,9 @@ const names = (prefix: string): string[] =>
   Object.keys(localStorage).flatMap((key) => (key.startsWith(prefix) ? [key.slice(prefix.length)] : []))
 
 export function noteLogin(login: string): void {
-  // A login lasts half a day.
+  // No login lasts longer than a month.
   for (const name of names(NOTED)) {
-    if (Number(localStorage.getItem(NOTED + name)) < Date.now() - DAY) localStorage.removeItem(NOTED + name)
+    if (Number(localStorage.getItem(NOTED + name)) < Date.now() - 31 * DAY) localStorage.removeItem(NOTED + name)
   }
   localStorage.setItem(NOTED + nameOf(login), `${Date.now()}`)
 }

@@ -23,6 +23,7 @@ export function rightsOf(me: Me) {
     /** Tokens and pillar's values. */
     secrets: admin && !me.functions,
     owner: isOwner(me),
+    member: me.member !== undefined,
   }
 }
 

@@ -11,6 +11,7 @@ const PAGES: [command: RegExp, page: string][] = [
   [/^release (?!prune)/, 'the Releases page'],
   [/^alert\b/, 'the Alerts page'],
   [/^webhook\b/, 'the Webhooks page'],
+  [/^member (list|link|set|invite)\b/, 'the Members page'],
   [/^apikey\b/, 'the API keys page'],
   [/^tenant (list|create|set|delete)\b/, 'the Tenants page'],
   [/^pillar list\b/, 'the Pillar values page'],

@@ -28,6 +28,7 @@ import { jobRoutes } from './v1/jobs.ts'
 import { keyRoutes } from './v1/keys.ts'
 import { loginRoutes } from './v1/logins.ts'
 import { mailRoutes } from './v1/mail.ts'
+import { memberRoutes } from './v1/members.ts'
 import { minionRoutes } from './v1/minions.ts'
 import { nodegroupRoutes } from './v1/nodegroups.ts'
 import { oidcRoutes } from './v1/oidc.ts'
@@ -38,6 +39,7 @@ import { reactorRoutes } from './v1/reactor.ts'
 import { releaseRoutes } from './v1/releases.ts'
 import { scheduleRoutes } from './v1/schedules.ts'
 import { shipRoutes } from './v1/ships.ts'
+import { signInRoutes } from './v1/sign-in.ts'
 import { targetRoutes } from './v1/targets.ts'
 import { tenantRoutes } from './v1/tenants.ts'
 import { tokenRoutes } from './v1/tokens.ts'
@@ -54,6 +56,8 @@ export const routes = {
   ...jobRoutes,
   ...keyRoutes,
   ...loginRoutes,
+  ...memberRoutes,
+  ...signInRoutes,
   ...minionRoutes,
   ...orchestrationRoutes,
   ...overviewRoutes,

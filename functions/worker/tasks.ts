@@ -1,3 +1,4 @@
+import { signInLinkTask } from '../../shared/access/members/mailed-links.ts'
 import { feedTask } from '../../shared/advisories/feed.ts'
 import { mailRoundTask } from '../../shared/alert-mail/round.ts'
 import { mailRoundsTask } from '../../shared/alert-mail/start-rounds.ts'
@@ -23,6 +24,8 @@ import { minionTask } from '../../shared/workflows/minions/lifecycle.ts'
 import { orchestrationTask } from '../../shared/workflows/orchestration/task.ts'
 import { reactorTroubleTask } from '../../shared/workflows/reactor/alerts.ts'
 import { reactionTask } from '../../shared/workflows/reactor/task.ts'
+import { narrowingTask } from '../../shared/workflows/revocation/change-member.ts'
+import { departureTask } from '../../shared/workflows/revocation/remove-member.ts'
 import { tenantTask } from '../../shared/workflows/tenants/purge.ts'
 import { recountTask } from '../../shared/workflows/tenants/recount.ts'
 
@@ -31,12 +34,14 @@ export const tasks: Tasks = {
   'collect-release': collectRelease,
   copy: copyTask,
   delivery: deliveryTask,
+  departure: departureTask,
   feed: feedTask,
   job: jobTask,
   'mail-notice': mailNoticeTask,
   'mail-round': mailRoundTask,
   'mail-rounds': mailRoundsTask,
   minion: minionTask,
+  narrowing: narrowingTask,
   notice: noticeTask,
   orchestration: orchestrationTask,
   'pillar-order': orderTask,
@@ -52,6 +57,7 @@ export const tasks: Tasks = {
   schedule: scheduleTask,
   sender: senderTask,
   ship: shipTask,
+  'sign-in-link': signInLinkTask,
   tenant: tenantTask,
   thing: thingTask,
   watch: watchTask,

@@ -3,8 +3,6 @@ import { requireCategories } from '../categories/categories.ts'
 import type { Deps } from '../deps.ts'
 import { MotherError } from '../errors.ts'
 import type { Actor } from '../occurrences/actor.ts'
-import type { Occurrence } from '../occurrences/catalogue.ts'
-import { commitWith } from '../occurrences/record.ts'
 import type { Item, Key } from '../platform/items.ts'
 import { itemKey, partitionKey } from '../platform/layout.ts'
 import { iso } from '../time.ts'
@@ -12,7 +10,7 @@ import { createOnce, type Retry } from './create-once.ts'
 import { mint } from './credential.ts'
 import { type Made, madeBy } from './maker.ts'
 import type { ApiKeyView, CreatedApiKey, NewApiKey, Scope } from './schemas.ts'
-import { type Caller, type CategoriesSince, isOwner, isWithin, notAllowed } from './scope.ts'
+import { type Caller, type CategoriesSince, isWithin, notAllowed } from './scope.ts'
 
 /** What API keys, OIDC rules and members have in common. */
 export interface Grant extends Item, Made {
@@ -32,8 +30,6 @@ export interface ApiKey extends Grant {
 }
 
 const MAX_KEYS = 500
-/** A commit takes 100 writes: one for each key, and one for each thing that follows from its revocation. */
-const REVOKED_AT_ONCE = 20
 
 function view({ id, name, scope, createdAt, createdBy, makers, endsAt, lastUsedAt }: ApiKey): ApiKeyView {
   return {
@@ -101,56 +97,4 @@ export async function createApiKey(
 export async function listApiKeys(deps: Deps, caller: Caller): Promise<ApiKeyView[]> {
   const keys = (await apiKeys(deps, caller.tenant.id)).filter((key) => isWithin(key.scope, caller.scope))
   return keys.sort((a, b) => b.createdAt - a.createdAt).map(view)
-}
-
-/** Revokes those of these keys that exist and are no broader than the caller's, and gives them. */
-export async function revokeApiKeys(
-  deps: Deps,
-  caller: Caller,
-  ids: string[],
-  { force }: { force: boolean },
-): Promise<ApiKey[]> {
-  const tenant = caller.tenant.id
-  const revoked: ApiKey[] = []
-  for (;;) {
-    const keys = await apiKeys(deps, tenant)
-    const going = keys.filter(({ id, scope }) => ids.includes(id) && isWithin(scope, caller.scope))
-    if (going.length === 0) return revoked
-    const successor = requireSuccessor(deps, keys, going, force)
-    const batch = going.slice(0, REVOKED_AT_ONCE)
-    // Two admins may revoke each other at once. Each commit requires the key that is to remain, so one of them stays:
-    //
-    //   admin A   relies on A's key ── revokes B's
-    //   admin B   relies on B's key ─────────── is refused ── reads the keys again
-    const { ok } = await commitWith(
-      deps,
-      [...batch.map((key) => ({ remove: key })), ...(successor ? [{ unchanged: successor }] : [])],
-      ...batch.map(
-        ({ id, name }): Occurrence => ({ type: 'apikey.revoke', by: caller, subject: name, detail: { id } }),
-      ),
-    )
-    if (ok) revoked.push(...batch)
-  }
-}
-
-/**
- * No key makes one that outlasts it, so a tenant can be managed only until its longest-lasting full admin key expires.
- * A revocation must not bring that day forward unasked. Gives the key that the tenant then relies on.
- */
-function requireSuccessor(deps: Deps, keys: ApiKey[], going: ApiKey[], force: boolean): ApiKey | undefined {
-  const end = ({ endsAt = Number.MAX_SAFE_INTEGER }: ApiKey): number => endsAt
-  const owners = keys.filter((key) => isOwner(key.scope) && end(key) > deps.now()).sort((a, b) => end(b) - end(a))
-  const [longest] = owners
-  if (!longest || !owners.some((key) => going.includes(key))) return undefined
-  const successor = owners.find((key) => !going.includes(key))
-  if (!successor) {
-    throw new MotherError(409, 'last_admin_key', `${longest.name} is the last full admin key; create another first`)
-  }
-  if (force || end(successor) === end(longest)) return successor
-  throw new MotherError(
-    409,
-    'lockout',
-    `without ${longest.name} (${longest.id}), every full admin key expires by ${iso(end(successor)).slice(0, 10)}, and only the operator could make a later one; first use it to create an admin key with no expiry`,
-    { lockedOutAt: iso(successor.endsAt) },
-  )
 }

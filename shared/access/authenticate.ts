@@ -65,7 +65,7 @@ export async function memberCaller(
 ): Promise<Caller> {
   const member = await getMember(deps, tenant.id, key.name)
   const stays = member?.id === key.id && !hasEnded(deps, member)
-  if (!stays || !session || !(await sessionHolds(deps, tenant.id, member, session))) {
+  if (!stays || !session || session.endsAt <= deps.now() || !(await sessionHolds(deps, tenant.id, member, session))) {
     throw new MotherError(401, 'key_invalid', 'your login has ended; sign in again, as with `mother login`')
   }
   requireActive(tenant)
@@ -118,14 +118,24 @@ export async function startLogin(
   { standsForKey, occurrence, spends }: LoginOptions = {},
 ): Promise<{ login: string; endsAt: number }> {
   await limitKey(deps, caller, 'logins')
-  const { tenant, key, subject, session } = caller
-  const { id, hash, text } = mint('login', tenant.id)
-  const expiresAt = Math.min(deps.now() + lasts, caller.endsAt ?? Infinity, session?.endsAt ?? Infinity)
-  const login: Login = { ...itemKey(tenant.id, 'logins', id), hash, key, subject, session, standsForKey, expiresAt }
+  const { item, text } = newLogin(deps, caller, lasts)
+  const login: Login = { ...item, standsForKey }
   const writes = [{ put: login }, ...(spends ? [{ remove: spends.item }] : [])]
   const { ok } = await commitWith(deps, writes, ...(occurrence ? [occurrence] : []))
   if (!ok) throw spends?.refusal
-  return { login: text, endsAt: expiresAt }
+  return { login: text, endsAt: item.expiresAt }
+}
+
+/** It ends, at the latest, with the caller's key or session. */
+export function newLogin(
+  deps: Deps,
+  caller: Caller,
+  lasts: number,
+): { item: Login & { expiresAt: number }; text: string } {
+  const { tenant, key, subject, session } = caller
+  const { id, hash, text } = mint('login', tenant.id)
+  const expiresAt = Math.min(deps.now() + lasts, caller.endsAt ?? Infinity, session?.endsAt ?? Infinity)
+  return { item: { ...itemKey(tenant.id, 'logins', id), hash, key, subject, session, expiresAt }, text }
 }
 
 /** Takes a login or its name, whatever has become of its key or tenant. Does nothing to an API key. */

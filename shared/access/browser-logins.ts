@@ -1,20 +1,22 @@
 import type { Deps } from '../deps.ts'
 import { MotherError } from '../errors.ts'
+import { sameSecret, sha256 } from '../hash.ts'
 import type { Item, Key } from '../platform/items.ts'
 import { itemKey } from '../platform/layout.ts'
 import { limitKey } from '../tenants/rates.ts'
 import { exists, requireActive, tenantKey } from '../tenants/tenant.ts'
 import { HOUR, MINUTE } from '../time.ts'
-import { currentCaller, startLogin } from './authenticate.ts'
+import { currentCaller, type Login, memberCaller, startLogin } from './authenticate.ts'
 import { mint, parseCredential, proves } from './credential.ts'
-import type { Caller, Principal } from './scope.ts'
+import type { Caller } from './scope.ts'
 
 const LOGIN_LASTS = 12 * HOUR
 const LINK_LASTS = 15 * MINUTE
 
-export interface Link extends Item {
+export interface Link extends Item, Pick<Login, 'key' | 'session' | 'subject'> {
   hash: string
-  key: Principal
+  /** For the code that `mother login` asks for: the hash of a secret that only that command has. */
+  challenge?: string | undefined
 }
 
 const linkKey = (tenant: string, id: string): Key<Link> => itemKey(tenant, 'loginLinks', id, 'link')
@@ -30,23 +32,33 @@ export function requireApiKey(credential: string): void {
 
 /** Starts the login that a browser keeps in place of the key. */
 export function logInBrowser(deps: Deps, caller: Caller, link?: Link): Promise<{ login: string; endsAt: number }> {
-  return startLogin(deps, caller, LOGIN_LASTS, {
+  const about = {
+    by: caller,
+    subject: caller.key.name,
+    detail: { by: link?.challenge ? 'terminal' : link ? 'link' : 'key' },
+  }
+  // A member's further logins end with their session, so none renews it.
+  return startLogin(deps, caller, caller.session ? Infinity : LOGIN_LASTS, {
     standsForKey: true,
-    occurrence: { type: 'apikey.login', by: caller, subject: caller.key.name, detail: { by: link ? 'link' : 'key' } },
+    occurrence: { type: caller.session ? 'member.login' : 'apikey.login', ...about },
     spends: link && { item: link, refusal: spent() },
   })
 }
 
-export async function createLink(deps: Deps, caller: Caller): Promise<{ code: string; endsAt: number }> {
+export async function createLink(
+  deps: Deps,
+  caller: Caller,
+  challenge?: string,
+): Promise<{ code: string; endsAt: number }> {
   await limitKey(deps, caller, 'logins')
-  const { tenant, key } = caller
+  const { tenant, key, session, subject } = caller
   const { id, hash, text } = mint('link', tenant.id)
   const expiresAt = deps.now() + LINK_LASTS
-  await deps.table.put<Link>({ ...linkKey(tenant.id, id), hash, key, expiresAt })
+  await deps.table.put<Link>({ ...linkKey(tenant.id, id), hash, key, session, subject, challenge, expiresAt })
   return { code: text, endsAt: expiresAt }
 }
 
-export async function redeemLink(deps: Deps, code: string): Promise<{ login: string; endsAt: number }> {
+export async function redeemLink(deps: Deps, code: string, verifier = ''): Promise<{ login: string; endsAt: number }> {
   const credential = parseCredential(code)
   if (credential?.kind !== 'link') throw spent()
   const [tenant, link] = await deps.table.getMany([
@@ -55,7 +67,14 @@ export async function redeemLink(deps: Deps, code: string): Promise<{ login: str
   ])
   if (!exists(tenant) || !proves(credential, link)) throw spent()
   requireActive(tenant)
-  const caller = await currentCaller(deps, tenant, link.key)
+  if (link.challenge && !sameSecret(link.challenge, sha256(verifier))) {
+    throw new MotherError(
+      401,
+      'link_invalid',
+      'this code is for another run of `mother login`; open the URL that this one prints',
+    )
+  }
+  const caller = await (link.session ? memberCaller(deps, tenant, link) : currentCaller(deps, tenant, link.key))
   if (!caller) throw spent()
   return logInBrowser(deps, caller, link)
 }

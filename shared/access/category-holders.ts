@@ -1,23 +1,26 @@
 import type { Deps } from '../deps.ts'
 import { MotherError } from '../errors.ts'
 import { partitionKey } from '../platform/layout.ts'
+import type { Grant } from './api-keys.ts'
 import { hasEnded } from './authenticate.ts'
+import { listMembers } from './members/member.ts'
 import { liveTokens } from './tokens.ts'
 
 const SHOWN = 5
 
-/** The tokens, API keys and OIDC rules that still work and name this category, each in words. */
+/** The tokens, API keys, OIDC rules and members that still work and name this category, each in words. */
 async function holdersOfCategory(deps: Deps, tenant: string, name: string): Promise<string[]> {
-  const grants = async (partition: 'apikeys' | 'oidc', noun: string): Promise<string[]> =>
-    (await deps.table.all(partitionKey(tenant, partition)))
+  const grants = async (all: Promise<Grant[]>, noun: string): Promise<string[]> =>
+    (await all)
       .filter((grant) => !hasEnded(deps, grant) && grant.scope.categories?.includes(name))
       .map((grant) => `${noun} ${grant.name} (${grant.id})`)
-  const [tokens, keys, rules] = await Promise.all([
+  const [tokens, ...others] = await Promise.all([
     liveTokens(deps, tenant),
-    grants('apikeys', 'API key'),
-    grants('oidc', 'OIDC rule'),
+    grants(deps.table.all(partitionKey(tenant, 'apikeys')), 'API key'),
+    grants(deps.table.all(partitionKey(tenant, 'oidc')), 'OIDC rule'),
+    grants(listMembers(deps, tenant), 'member'),
   ])
-  return [...tokens.filter(({ category }) => category === name).map(({ id }) => `token ${id}`), ...keys, ...rules]
+  return [...tokens.filter(({ category }) => category === name).map(({ id }) => `token ${id}`), ...others.flat()]
 }
 
 /**

@@ -1,6 +1,6 @@
 import { randomId, sameSecret, sha256 } from '../hash.ts'
 
-type CredentialKind = 'key' | 'token' | 'login' | 'link'
+type CredentialKind = 'key' | 'token' | 'login' | 'link' | 'invite' | 'attempt'
 
 interface Credential {
   kind: CredentialKind
@@ -9,7 +9,7 @@ interface Credential {
   hash: string
 }
 
-const FORMAT = /^mother_(key|token|login|link)_([a-z2-7]{12})([a-z2-7]{12})_[a-z2-7]{40}$/
+const FORMAT = /^mother_(key|token|login|link|invite|attempt)_([a-z2-7]{12})([a-z2-7]{12})_[a-z2-7]{40}$/
 
 /** The text names its own item, so it is found by key; only its hash is stored. 200 random bits need no slow hash. */
 export function mint(

@@ -20,7 +20,7 @@ export const Scope = z.strictObject({
 /** Only a reaction's scope is ever `uncategorised`: beside its categories, it has the minions that are in none. */
 export type Scope = z.infer<typeof Scope> & { uncategorised?: true | undefined }
 
-const MakerId = Id.nullable().describe('The key or OIDC rule that made it, where that is known')
+const MakerId = Id.nullable().describe('The key, OIDC rule or member that made it, where that is known')
 
 export const NewApiKey = Scope.extend({
   name: Name,
@@ -51,7 +51,7 @@ export type CreatedApiKey = z.infer<typeof CreatedApiKey>
 
 export const MadeView = z
   .object({
-    kind: z.enum(['apikey', 'token', 'oidc', 'webhook']),
+    kind: z.enum(['apikey', 'token', 'oidc', 'webhook', 'member', 'provider']),
     id: Id,
     name: z.string().describe('Of a token, its category; of a webhook with no name, its host'),
     createdAt: Time,

@@ -82,6 +82,10 @@ export function readsReturns(scope: Scope, fun?: string | string[]): boolean {
 
 export const mayRun = (scope: Scope, fun: string): boolean => hasRole(scope, 'run') && allowsFunction(scope, fun)
 
+/** Whether work that is stored as `a` would run as it would if `b` ordered it now. */
+export const actsAlike = (a: Principal | undefined, b: Principal): boolean =>
+  a?.id === b.id && !a.groupsOf && JSON.stringify(a.atMost) === JSON.stringify(b.atMost)
+
 /** For messages: `key deploy`, or `member ann@example.com`. */
 export const whoIs = ({ kind, name }: Principal): string => `${kind === 'members' ? 'member' : 'key'} ${name}`
 

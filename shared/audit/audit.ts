@@ -12,7 +12,7 @@ export const AuditEntry = z
     time: Time,
     actor: z.string(),
     actorId: z.string().optional(),
-    login: z.string().optional().describe('The subject of an OIDC login'),
+    login: z.string().optional().describe('The subject of an OIDC login, or how a member signed in'),
     action: z.string().meta({ example: 'token.create' }),
     subject: z.string(),
     detail: z.record(z.string(), z.unknown()),
@@ -22,7 +22,7 @@ export type AuditEntry = z.infer<typeof AuditEntry>
 
 export const AuditQuery = PageQuery.extend({
   action: z.string().max(100).optional().describe('The start of an action or of its verb, such as `token` or `revoke`'),
-  actor: z.string().max(300).optional().describe("A key's whole name, or its id"),
+  actor: z.string().max(300).optional().describe("A key's whole name, a member's address, or the id of either"),
   search: z.string().max(300).optional().describe("Words that must all be in the entry, such as a minion's id"),
 })
 

@@ -11,6 +11,7 @@ import { addressId } from './address.ts'
  */
 const RATES = {
   links: { address: 10, per: HOUR, tenantPerDay: 200, period: 'an hour' },
+  invitations: { address: 10, per: HOUR, tenantPerDay: 200, period: 'an hour' },
   questions: { address: 5, per: DAY, tenantPerDay: 50, period: 'a day' },
   alerts: { address: Infinity, per: DAY, tenantPerDay: 2000, period: 'a day' },
 }

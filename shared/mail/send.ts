@@ -37,7 +37,7 @@ export async function mailNow(
   requireMail(deps)
   const suppression = await deps.table.get(suppressionKey(message.to))
   if (suppression) throw suppressed(message.to, suppression.reason)
-  await chargeMail(deps, 'links', message.to, tenant)
+  await chargeMail(deps, tenant ? 'invitations' : 'links', message.to, tenant)
   const outcome = await handOver(deps, message)
   if (outcome.status === 'bounced') throw suppressed(message.to, 'bounced')
   if (outcome.status === 'failed') {

@@ -1,4 +1,4 @@
-import type { Principal } from '../access/scope.ts'
+import { type Principal, shortName } from '../access/scope.ts'
 import type { Deps } from '../deps.ts'
 import type { Item, Key } from '../platform/items.ts'
 import { itemKey, itemsUnder } from '../platform/layout.ts'
@@ -31,9 +31,10 @@ const prefixOf = (owner?: Pick<Principal, 'id'>): [string, ...string[]] => (owne
 /** Gives the item's key for this caller, or nothing if the group is another key's. */
 export function nodegroupKey(tenant: string, name: string, key?: Principal): Key<Nodegroup> | undefined {
   const owner = ownerOfGroup(name)
-  if (!NodegroupName.safeParse(name).success || (owner && owner !== key?.name)) return undefined
-  return owner && key
-    ? itemKey(tenant, 'nodegroups', 'personal', key.id, name)
+  const holder = key?.groupsOf ?? key
+  if (!NodegroupName.safeParse(name).success || (owner && (!holder || owner !== shortName(holder)))) return undefined
+  return owner && holder
+    ? itemKey(tenant, 'nodegroups', 'personal', holder.id, name)
     : itemKey(tenant, 'nodegroups', 'shared', name)
 }
 

@@ -1,4 +1,4 @@
-import { type Caller, isOwner } from '../access/scope.ts'
+import { type Caller, isOwner, shortName, whoIs } from '../access/scope.ts'
 import type { Deps } from '../deps.ts'
 import { MotherError } from '../errors.ts'
 import { randomId } from '../hash.ts'
@@ -101,12 +101,8 @@ export function editableKey({ tenant, key, scope }: Caller, name: string): Key<N
   const cause = ownerOfGroup(name)
     ? "another key's personal nodegroups"
     : 'shared nodegroups, which take an admin with no limits'
-  const own = `${key.name}:${name.split(':').at(-1)}`
-  throw new MotherError(
-    403,
-    'not_allowed',
-    `key ${key.name} may not change ${cause}; keep a personal one, named ${own}`,
-  )
+  const own = `${shortName(key)}:${name.split(':').at(-1)}`
+  throw new MotherError(403, 'not_allowed', `${whoIs(key)} may not change ${cause}; keep a personal one, named ${own}`)
 }
 
 export const sameDefinition = (a: Definition | undefined, b: Definition): boolean =>

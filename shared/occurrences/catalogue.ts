@@ -71,7 +71,7 @@ interface Actions {
   'member.invite': MemberSet
   'member.link': Action<{ id: string; mailed: boolean }>
   'member.log-out': Action<{ id: string }>
-  'member.login': Action
+  'member.login': Action<{ by: unknown } | undefined>
   'member.remove': Action<{ id: string }>
   'member.set': MemberSet
   'minion.adopt': Action<{ fingerprint: string }>

@@ -1,5 +1,5 @@
 import { boundsOf } from '../access/confine.ts'
-import type { Caller, Principal } from '../access/scope.ts'
+import { actsAlike, type Caller, type Principal } from '../access/scope.ts'
 import type { Deps } from '../deps.ts'
 import { mutateWith } from '../occurrences/record.ts'
 import { type Environment, environmentKey } from './environments.ts'
@@ -12,7 +12,7 @@ export const reactorKeyOf = ({ history, release }: Environment): Principal | und
 export async function takeOverReactor(deps: Deps, caller: Caller, name: string, release: string): Promise<void> {
   if (!Object.hasOwn(caller.tenant.reactorTags ?? {}, name)) return
   await mutateWith(deps, environmentKey(caller.tenant.id, name), (found, tell) => {
-    if (found?.release !== release || reactorKeyOf(found)?.id === caller.key.id) return undefined
+    if (found?.release !== release || actsAlike(reactorKeyOf(found), caller.key)) return undefined
     tell({ type: 'reactor.take-over', by: caller, subject: name, detail: { was: reactorKeyOf(found)?.name ?? null } })
     const pusher = { key: caller.key, bounds: boundsOf(caller) }
     const history = found.history.map((each) => (each.release === release ? { ...each, ...pusher } : each))

@@ -1,5 +1,5 @@
 import { currentCaller } from '../access/authenticate.ts'
-import { type Caller, notAllowed } from '../access/scope.ts'
+import { actsAlike, type Caller, notAllowed, whoIs } from '../access/scope.ts'
 import type { Deps } from '../deps.ts'
 import { MotherError } from '../errors.ts'
 import { sha256 } from '../hash.ts'
@@ -19,7 +19,7 @@ import { startTurn } from './turn.ts'
 function requireChangeable(caller: Caller, name: string, found: Schedule | undefined): Schedule {
   const schedule = requireSeen(caller, name, found)
   if (mayChange(caller, schedule)) return schedule
-  throw notAllowed(caller, `change or run schedule ${name}, which has the rights of key ${schedule.key.name}`)
+  throw notAllowed(caller, `change or run schedule ${name}, which has the rights of ${whoIs(schedule.key)}`)
 }
 
 const sameTiming = (a: Timing, b: Timing): boolean => a.cron === b.cron && a.timezone === b.timezone
@@ -52,7 +52,8 @@ export async function setSchedule(
   const stored = await mutateWith(deps, key, (before, tell) => {
     if (before && !mayChange(caller, before)) throw notAllowed(caller, `replace ${name}, another key's schedule`)
     const same =
-      before?.key.id === caller.key.id &&
+      before !== undefined &&
+      actsAlike(before.key, caller.key) &&
       sameTiming(before, request) &&
       JSON.stringify(before.work) === JSON.stringify(work)
     requireVersion(`schedule ${name}`, before?.version ?? 0, ifVersion, !same)

@@ -1,5 +1,5 @@
 import { currentCaller } from '../access/authenticate.ts'
-import { allowsFunction, type Caller, isWithin, readsReturns, sawCategory } from '../access/scope.ts'
+import { actsAlike, allowsFunction, type Caller, isWithin, readsReturns, sawCategory } from '../access/scope.ts'
 import { inParallel } from '../batches.ts'
 import type { Deps } from '../deps.ts'
 import { MotherError } from '../errors.ts'
@@ -11,7 +11,7 @@ import type { ScheduleView, TurnView } from './schemas.ts'
 
 /** Its target may match anything in its setter's categories, so a key must have them all to see it. */
 function sees(caller: Caller, { key, scope, work, setAt }: Schedule): boolean {
-  if (key.id === caller.key.id) return true
+  if (actsAlike(key, caller.key)) return true
   const fun = 'job' in work ? work.job.fun : 'state.orchestrate'
   const categories = scope.categories ?? [null]
   return allowsFunction(caller.scope, fun) && categories.every((name) => sawCategory(caller, name, setAt))

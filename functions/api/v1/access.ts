@@ -1,5 +1,6 @@
 import * as z from 'zod'
 import { createApiKey, listApiKeys } from '../../../shared/access/api-keys.ts'
+import { getMember } from '../../../shared/access/members/member.ts'
 import {
   ApiKeyView,
   CreatedApiKey,
@@ -9,6 +10,7 @@ import {
   RevokeQuery,
   Scope,
 } from '../../../shared/access/schemas.ts'
+import { shortName } from '../../../shared/access/scope.ts'
 import { AuditEntry, AuditQuery, readAudit } from '../../../shared/audit/audit.ts'
 import { Id, Name, pageOf, Time } from '../../../shared/schemas.ts'
 import { quotasOf } from '../../../shared/tenants/quotas.ts'
@@ -21,7 +23,8 @@ import { route } from '../route.ts'
 
 const Me = z.object({
   tenant: Name,
-  key: z.object({ id: Id, name: Name }),
+  key: z.object({ id: Id, name: Name.describe("A member's is made from their address") }),
+  member: z.object({ address: z.string(), alerts: z.boolean(), loginEndsAt: Time }).optional(),
   ...Scope.shape,
   expiresAt: Time.nullable(),
   quotas: Quotas,
@@ -30,9 +33,14 @@ const Me = z.object({
 export const accessRoutes = {
   'GET /v1/me': route(
     { permission: 'read', summary: 'Show the tenant and scope of the key in hand', response: Me },
-    async ({ caller: { tenant, key, scope, endsAt } }) => ({
+    async ({ deps, caller: { tenant, key, scope, endsAt, session } }) => ({
       tenant: tenant.name,
-      key: { id: key.id, name: key.name },
+      key: { id: key.id, name: key.kind === 'members' ? shortName(key) : key.name },
+      member: session && {
+        address: key.name,
+        alerts: (await getMember(deps, tenant.id, key.name))?.alerts ?? false,
+        loginEndsAt: iso(session.endsAt),
+      },
       ...scope,
       expiresAt: iso(endsAt),
       quotas: quotasOf(tenant),
@@ -60,7 +68,8 @@ export const accessRoutes = {
   'GET /v1/apikeys/{id}/made': route(
     {
       permission: 'admin',
-      summary: 'List the keys, tokens, OIDC rules and webhooks that a key made, directly or not, and that still work',
+      summary:
+        'List the keys, tokens, OIDC rules, webhooks and members that a key made, directly or not, and that still work',
       description: 'The key in hand, and what it made, count only for its own id.',
       params: z.object({ id: Id }),
       response: pageOf(MadeView),

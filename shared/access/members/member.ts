@@ -3,8 +3,11 @@ import { MotherError } from '../../errors.ts'
 import { sha256 } from '../../hash.ts'
 import type { Key } from '../../platform/items.ts'
 import { itemKey, itemsUnder } from '../../platform/layout.ts'
+import { iso } from '../../time.ts'
 import type { Grant } from '../api-keys.ts'
-import { type Caller, isWithin, type Principal, type Session } from '../scope.ts'
+import { type Caller, isWithin, notAllowed, type Principal, type Session } from '../scope.ts'
+import type { Provider } from './provider.ts'
+import type { MemberView } from './schemas.ts'
 
 /** A person in one tenant. `name` is their address. The id is random, so a later member of that address inherits nothing. */
 export interface Member extends Grant {
@@ -30,6 +33,8 @@ export interface Member extends Grant {
 export const memberKey = (tenant: string, address: string): Key<Member> =>
   itemKey(tenant, 'members', 'member', sha256(address))
 
+export const providerKey = (tenant: string): Key<Provider> => itemKey(tenant, 'providers', 'provider')
+
 export const getMember = (deps: Deps, tenant: string, address: string): Promise<Member | undefined> =>
   deps.table.get(memberKey(tenant, address))
 
@@ -49,9 +54,31 @@ export async function requireMember(deps: Deps, { tenant, scope }: Caller, id: s
 /** Work that they order keeps today's scope as its limit, or a promotion would widen their schedules unasked. */
 export const principalOf = ({ id, name, scope }: Member): Principal => ({ kind: 'members', id, name, atMost: scope })
 
-/** Ends their logins and their link. */
-export function loggedOut(member: Member, keptSession?: string): Member {
-  return { ...member, generation: member.generation + 1, keptSession, link: undefined, linkedBy: undefined }
+/** A caller that expires must not gain, through a member, rights that last longer than it does. */
+export function requireOutlasts(caller: Caller, member: Member, what: string): void {
+  if ((member.endsAt ?? Infinity) <= (caller.endsAt ?? Infinity)) return
+  throw notAllowed(caller, `${what} ${member.name}, who outlasts it`)
+}
+
+export function memberView(deps: Deps, member: Member): MemberView {
+  const { id, name, scope, alerts, joinedAt, endsAt, createdBy = '' } = member
+  return {
+    id,
+    address: name,
+    ...scope,
+    alerts,
+    status: (endsAt ?? Infinity) <= deps.now() ? 'expired' : joinedAt ? 'active' : 'invited',
+    createdAt: iso(member.createdAt),
+    createdBy,
+    createdById: member.makers?.[0] ?? null,
+    expiresAt: iso(endsAt),
+    lastUsedAt: iso(member.lastUsedAt),
+  }
+}
+
+export async function membersWithin(deps: Deps, { tenant, scope }: Caller): Promise<MemberView[]> {
+  const members = await listMembers(deps, tenant.id)
+  return members.filter((member) => isWithin(member.scope, scope)).map((member) => memberView(deps, member))
 }
 
 /** Whether a session that began earlier still stands for this member. */
@@ -59,5 +86,5 @@ export async function sessionHolds(deps: Deps, tenant: string, member: Member, s
   if (session.generation !== member.generation && session.id !== member.keptSession) return false
   if (session.within && !isWithin(member.scope, session.within)) return false
   if (!session.provider) return true
-  return (await deps.table.get(itemKey(tenant, 'providers', 'provider')))?.id === session.provider
+  return (await deps.table.get(providerKey(tenant)))?.id === session.provider
 }

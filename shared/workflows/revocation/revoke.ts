@@ -1,7 +1,8 @@
 /** Revokes an API key or an OIDC rule, and on request all that it made. */
 
-import { revokeApiKeys } from '../../access/api-keys.ts'
+import { logOutLinkedBy } from '../../access/members/log-out.ts'
 import { deleteOidcRule, unknownRule } from '../../access/oidc-rules.ts'
+import { revokeGrants } from '../../access/revoke-grants.ts'
 import type { MadeView, Revoked, RevokeQuery } from '../../access/schemas.ts'
 import { type Caller, isWithin, seesCategory } from '../../access/scope.ts'
 import { revokeToken } from '../../access/tokens.ts'
@@ -15,7 +16,13 @@ import { listMadeBy } from './made-by.ts'
 /** A key that is about to be revoked can still make another, so the search is repeated, this often at most. */
 const MAX_ROUNDS = 10
 
-const REMOVERS = { token: revokeToken, oidc: deleteOidcRule, webhook: deleteWebhook }
+const REMOVERS: Partial<Record<MadeView['kind'], typeof revokeToken>> = {
+  token: revokeToken,
+  oidc: deleteOidcRule,
+  webhook: deleteWebhook,
+}
+
+type Revocable = Pick<MadeView, 'kind' | 'id'>
 
 const UNKNOWN = {
   apikey: (id: string) =>
@@ -41,8 +48,8 @@ export async function revoke(
   let left = withMade ? await listMadeBy(deps, caller, id) : []
   if (target ? !isWithin(target.scope, caller.scope) : key || rule || left.length === 0) throw UNKNOWN[kind](id)
 
-  // Keys go first and together, so that a refusal to lock the tenant out has changed nothing.
-  await revokeApiKeys(deps, caller, [id, ...keyIds(left)], { force })
+  // Keys and members go first and together, so that a refusal to lock the tenant out has changed nothing.
+  await revokeGrants(deps, caller, [id, ...grantIds(left)], { force })
   if (rule) await deleteOidcRule(deps, caller, id)
   if (!withMade) {
     const kept = await listMadeBy(deps, caller, id)
@@ -51,17 +58,21 @@ export async function revoke(
 
   const revoked: MadeView[] = []
   for (let round = 0; round < MAX_ROUNDS; round++) {
-    if (round > 0) await revokeApiKeys(deps, caller, keyIds(left), { force })
-    await inParallel(left, async ({ kind, id }) => {
-      if (kind !== 'apikey')
-        await REMOVERS[kind](deps, caller, id).catch((error) => isUnknown(error) || Promise.reject(error))
-    })
+    await revokeMade(deps, caller, left, force)
     revoked.push(...left)
     left = await listMadeBy(deps, caller, id)
     if (left.length === 0) break
   }
   const gone = [id, ...revoked.map((each) => each.id)]
+  await logOutLinkedBy(deps, caller, gone)
   return { revoked, kept: left, autoFixStopped: await autoFixesOf(deps, caller, gone) }
+}
+
+export async function revokeMade(deps: Deps, caller: Caller, made: Revocable[], force: boolean): Promise<void> {
+  await revokeGrants(deps, caller, grantIds(made), { force })
+  await inParallel(made, async ({ kind, id }) => {
+    await REMOVERS[kind]?.(deps, caller, id).catch((error) => isUnknown(error) || Promise.reject(error))
+  })
 }
 
 /** The categories whose unattended fixes run as one of these keys or rules. */
@@ -74,4 +85,4 @@ async function autoFixesOf(deps: Deps, { tenant, scope }: Caller, ids: string[])
     .map(({ sk }) => sk)
 }
 
-const keyIds = (made: MadeView[]): string[] => made.flatMap(({ kind, id }) => (kind === 'apikey' ? [id] : []))
+const grantIds = (made: Revocable[]): string[] => made.flatMap(({ kind, id }) => (REMOVERS[kind] ? [] : [id]))

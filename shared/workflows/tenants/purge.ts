@@ -1,3 +1,4 @@
+import { membershipsIn } from '../../access/members/memberships.ts'
 import { inParallel } from '../../batches.ts'
 import type { Deps } from '../../deps.ts'
 import { dropThing, type Thing } from '../../minions/things.ts'
@@ -18,6 +19,7 @@ export const tenantTask: Task<Tenant> = async (deps, tenant) => {
     await deps.table.replace({ ...tenant, due: undefined })
     return
   }
+  await deps.table.deleteMany(await membershipsIn(deps, tenant.id))
   if (!(await purge(deps, tenant.id, performance.now() + STEP_MS))) return queueTask(deps, tenant)
   if (named) await deps.table.remove(named)
   if (tenant.purged) await deps.table.remove(tenant)

@@ -1,4 +1,5 @@
 import * as z from 'zod'
+import { membershipsIn } from '../../access/members/memberships.ts'
 import { type Token, withUses } from '../../access/tokens.ts'
 import { inParallel } from '../../batches.ts'
 import type { Deps } from '../../deps.ts'
@@ -203,6 +204,7 @@ export function importBlob(
 export async function finishImport(deps: Deps, tenant: Tenant): Promise<Tenant> {
   requireImporting(tenant)
   await recount(deps, tenant.id)
+  await deps.table.putMany(await membershipsIn(deps, tenant.id))
   const reactorTags = await reactorTagsOf(deps, tenant.id)
   const active = await mutateWith<Tenant>(deps, tenant, (fresh, tell) => {
     if (fresh?.status !== 'importing') return undefined

@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, describe, expect, it } from 'vitest'
-import { apiKeys, revokeApiKeys } from '../../../../shared/access/api-keys.ts'
+import { apiKeys } from '../../../../shared/access/api-keys.ts'
+import { revokeGrants } from '../../../../shared/access/revoke-grants.ts'
 import { authenticate } from '../../../../shared/access/authenticate.ts'
 import { partitionKey, shardsOf } from '../../../../shared/platform/layout.ts'
 import { alertsOf, soon } from '../../../support/alerts.ts'
@@ -126,8 +127,8 @@ describe('a tenant', () => {
     const tenant = await mother.tenant()
     const other = await authenticate(mother.deps, (await keyFrom(tenant.api, 'other')).key)
     await Promise.allSettled([
-      revokeApiKeys(mother.deps, tenant.caller, [other.key.id], { force: false }),
-      revokeApiKeys(mother.deps, other, [tenant.caller.key.id], { force: false }),
+      revokeGrants(mother.deps, tenant.caller, [other.key.id], { force: false }),
+      revokeGrants(mother.deps, other, [tenant.caller.key.id], { force: false }),
     ])
     expect(await apiKeys(mother.deps, tenant.id)).toHaveLength(1)
   })
