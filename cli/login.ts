@@ -44,7 +44,11 @@ async function keyAtHand(service: Profile, { browser, tenant }: LoginOptions): P
   const key = process.env.MOTHER_KEY || savedKeyOf(profileFor(service.url), tenant)
   if (process.env.MOTHER_KEY || !key?.startsWith('mother_login_')) return key
   const hasEnded = (error: unknown): boolean => error instanceof ApiError && error.status === 401
-  return (await connect({ ...service, key }).call('GET /v1/me').then(() => false, hasEnded)) ? undefined : key
+  return (await connect({ ...service, key })
+    .call('GET /v1/me')
+    .then(() => false, hasEnded))
+    ? undefined
+    : key
 }
 
 async function chooseCa(url: string, { ca, caSha256 }: LoginOptions): Promise<string | undefined> {
@@ -119,7 +123,9 @@ async function askForKey(service: Profile, { tenant, browser }: LoginOptions): P
   const verifier = randomId(40)
   if (browser || process.stdin.isTTY) {
     const query = new URLSearchParams({ challenge: sha256(verifier), ...(tenant && { tenant }) })
-    note(`If you are a member, open this in a browser and paste the code that it shows:\n\n  ${service.url}/console/terminal?${query}\n`)
+    note(
+      `If you are a member, open this in a browser and paste the code that it shows:\n\n  ${service.url}/console/terminal?${query}\n`,
+    )
   }
   const key = process.stdin.isTTY ? await askUnseen('Code or API key: ') : await text(process.stdin)
   if (key.trim().startsWith('mother_link_')) {

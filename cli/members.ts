@@ -33,14 +33,20 @@ async function find(client: Client, wanted: string): Promise<MemberView> {
 function printLink(options: JsonOption, member: LinkedMember, done: string): void {
   const { url, expiresAt, mailProblem } = member.link
   if (mailProblem) note(`warning: ${mailProblem}`)
-  if (member.expiresAt) note(`warning: their access ends at ${when(member.expiresAt)}, with that of whoever invited them`)
+  if (member.expiresAt)
+    note(`warning: their access ends at ${when(member.expiresAt)}, with that of whoever invited them`)
   const lasts = `works once, until ${when(expiresAt)}`
   print(options, member, () =>
-    url ? `${done} Pass this link to them alone. It ${lasts}:\n\n  ${url}\n` : `${done} The link was mailed, and ${lasts}.`,
+    url
+      ? `${done} Pass this link to them alone. It ${lasts}:\n\n  ${url}\n`
+      : `${done} The link was mailed, and ${lasts}.`,
   )
 }
 
-export async function invite(address: string, options: ScopeOptions & { alerts?: boolean; mail: boolean }): Promise<void> {
+export async function invite(
+  address: string,
+  options: ScopeOptions & { alerts?: boolean; mail: boolean },
+): Promise<void> {
   const member = await api().call('POST /v1/members', {
     headers: { 'idempotency-key': crypto.randomUUID() },
     body: { address, ...scopeIn(options), alerts: options.alerts, mail: options.mail },
@@ -87,15 +93,20 @@ export async function set(wanted: string, options: SetOptions): Promise<void> {
     made: options.withMade ? ('revoke' as const) : options.keepMade ? ('keep' as const) : undefined,
   }
   const onlyMail = Object.values(rights).every((value) => value === undefined)
-  if (onlyMail && alerts === undefined) throw new CliError('give something to change; see `mother member set --help`', EXIT.usage)
+  if (onlyMail && alerts === undefined)
+    throw new CliError('give something to change; see `mother member set --help`', EXIT.usage)
   const client = api()
   const own = onlyMail && (await client.call('GET /v1/me')).member?.address === tidy(wanted)
   const member = own
     ? await client.call('PATCH /v1/me', { body: { alerts: alerts === true } })
     : await client
-        .call('PATCH /v1/members/{id}', { params: { id: (await find(client, wanted)).id }, body: { ...rights, alerts } })
+        .call('PATCH /v1/members/{id}', {
+          params: { id: (await find(client, wanted)).id },
+          body: { ...rights, alerts },
+        })
         .catch((error: unknown) => {
-          if (error instanceof ApiError && error.code === 'made_too_wide') error.message += ': --with-made or --keep-made'
+          if (error instanceof ApiError && error.code === 'made_too_wide')
+            error.message += ': --with-made or --keep-made'
           throw error
         })
   print(options, member, () => memberTable([member]))
@@ -111,7 +122,10 @@ function consequences({ revoked, kept, handedOver, loggedOut }: Removal): string
   ].filter((part) => part !== false)
 }
 
-export async function remove(wanted: string, options: JsonOption & { keepMade?: boolean; yes?: boolean }): Promise<void> {
+export async function remove(
+  wanted: string,
+  options: JsonOption & { keepMade?: boolean; yes?: boolean },
+): Promise<void> {
   const client = api()
   const { id, address } = await find(client, wanted)
   const request = { params: { id }, query: { made: options.keepMade ? 'keep' : 'revoke' } } as const

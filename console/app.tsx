@@ -6,8 +6,8 @@ import { ClientContext, useApi } from './api.ts'
 import { OPERATOR_SECTIONS, sectionsFor } from './sections.tsx'
 import { clientFor, forget, logOut, type Session, useSession } from './session/credential.ts'
 import { addHeld } from './session/held.ts'
-import { AcceptLink } from './session/member-login.tsx'
 import { LinkRefused, Login } from './session/login.tsx'
+import { AcceptLink } from './session/member-login.tsx'
 import { MeContext, rightsOf } from './session/rights.ts'
 import { Shell } from './shell.tsx'
 import { Loaded } from './ui/states.tsx'
@@ -45,8 +45,8 @@ function Connected({ credential, operator, notice, link }: Omit<Session, 'key'> 
     <QueryClientProvider client={queries}>
       <ClientContext value={client}>
         {link ? (
-<AcceptLink key={link} code={link} />
-) : !credential ? (
+          <AcceptLink key={link} code={link} />
+        ) : !credential ? (
           <Login notice={notice} />
         ) : notice ? (
           <LinkRefused notice={notice} operator={operator} />
@@ -70,7 +70,11 @@ function Tenant({ credential }: { credential: string }) {
   if (me) {
     return (
       <MeContext value={me}>
-        <Shell sections={sectionsFor(rightsOf(me))} tenant={me.tenant} who={`${address ?? me.key.name} · ${me.role} role`} />
+        <Shell
+          sections={sectionsFor(rightsOf(me))}
+          tenant={me.tenant}
+          who={`${address ?? me.key.name} · ${me.role} role`}
+        />
       </MeContext>
     )
   }

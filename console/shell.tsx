@@ -48,15 +48,17 @@ export function Shell({ sections, tenant, who }: { sections: Section[]; tenant: 
         </div>
         <nav aria-label="Main">
           <TenantSwitch current={tenant} />
-          {sections.filter(({ hidden }) => !hidden).map(({ path, label, icon: Icon, group }, at) => (
-            <Fragment key={path}>
-              {group && group !== sections[at - 1]?.group && <p>{group}</p>}
-              <NavLink to={path} end={path === '/'} onClick={() => openMenuOn(undefined)}>
-                <Icon />
-                {label}
-              </NavLink>
-            </Fragment>
-          ))}
+          {sections
+            .filter(({ hidden }) => !hidden)
+            .map(({ path, label, icon: Icon, group }, at) => (
+              <Fragment key={path}>
+                {group && group !== sections[at - 1]?.group && <p>{group}</p>}
+                <NavLink to={path} end={path === '/'} onClick={() => openMenuOn(undefined)}>
+                  <Icon />
+                  {label}
+                </NavLink>
+              </Fragment>
+            ))}
         </nav>
         <div className="account">
           <small title={who}>{who}</small>

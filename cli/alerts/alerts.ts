@@ -3,11 +3,18 @@ import type { JsonOption } from '../command.ts'
 import { api } from '../connection.ts'
 import { cut, print, table, when } from '../print.ts'
 import { findingsText } from './advisories.ts'
+import { alertsOfAllTenants } from './all-tenants.ts'
 
-export async function listAlerts({ json, limit, ...query }: JsonOption & Partial<AlertQuery>): Promise<void> {
-  const alerts: AlertView[] = []
-  for await (const alert of api().items('GET /v1/alerts', { query })) if (alerts.push(alert) === limit) break
-  const columns: Record<string, (alert: AlertView) => string | null | undefined> = {
+type Listed = AlertView & { tenant?: string }
+
+export async function listAlerts(options: JsonOption & Partial<AlertQuery> & { allTenants?: boolean }): Promise<void> {
+  const { json, limit, allTenants, ...query } = options
+  const alerts: Listed[] = allTenants ? await alertsOfAllTenants(query, limit) : []
+  if (!allTenants) {
+    for await (const alert of api().items('GET /v1/alerts', { query })) if (alerts.push(alert) === limit) break
+  }
+  const columns: Record<string, (alert: Listed) => string | null | undefined> = {
+    ...(allTenants && { TENANT: ({ tenant }: Listed) => tenant }),
     ID: ({ id }) => id,
     KIND: ({ kind }) => kind,
     MINION: ({ minion }) => minion,

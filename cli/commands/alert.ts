@@ -37,6 +37,7 @@ export function register(program: Command): void {
     .option('--minion <id>', 'only those of this minion')
     .option('--category <name>', 'only those in this category')
     .option('--limit <n>', 'at most so many', positive)
+    .option('--all-tenants', 'of each tenant that you have logged in to')
     .action(async (options) => (await alerts()).listAlerts(options))
 
   command(alert, 'show', 'Show an alert', `mother alert show ${ID}`)

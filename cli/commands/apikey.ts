@@ -18,7 +18,10 @@ export function withScope(on: Command): Command {
     .addOption(new Option('--role <role>', 'what it may do').choices(['read', 'run', 'admin']).default('read'))
     .option('--category <names>', 'only minions of these categories', filledList)
     .option('--function <globs>', 'only these functions', filledList)
-    .option('--returns', "let the read role see jobs' arguments and returns, and minions' events; they may hold secrets")
+    .option(
+      '--returns',
+      "let the read role see jobs' arguments and returns, and minions' events; they may hold secrets",
+    )
 }
 
 export const scopeIn = (options: ScopeOptions): Scope => ({

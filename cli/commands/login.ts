@@ -5,7 +5,7 @@ export function register(program: Command): void {
   command(
     program,
     'login [url]',
-    "Log in to a service: a member through the browser, others with a key that is asked for, or read from MOTHER_KEY or standard input",
+    'Log in to a service: a member through the browser, others with a key that is asked for, or read from MOTHER_KEY or standard input',
     'mother login https://mother.example.com',
     'mother login --tenant acme',
     'mother login --oidc --tenant acme',

@@ -23,7 +23,9 @@ export function register(program: Command): void {
     .option(...NO_MAIL)
     .action(async (address: string, options) => (await members()).invite(address, options))
 
-  command(member, 'list', 'List members', 'mother member list').action(async (options) => (await members()).list(options))
+  command(member, 'list', 'List members', 'mother member list').action(async (options) =>
+    (await members()).list(options),
+  )
 
   command(
     member,
@@ -62,10 +64,15 @@ export function register(program: Command): void {
     .option(...YES)
     .action(async (address: string, options) => (await members()).remove(address, options))
 
-  const provider = member.command('provider').description("Let members sign in through the tenant's OpenID Connect provider")
-  command(provider, 'show', 'Show the provider, and the redirect URL to register there', 'mother member provider show').action(
-    async (options) => (await members()).showProvider(options),
-  )
+  const provider = member
+    .command('provider')
+    .description("Let members sign in through the tenant's OpenID Connect provider")
+  command(
+    provider,
+    'show',
+    'Show the provider, and the redirect URL to register there',
+    'mother member provider show',
+  ).action(async (options) => (await members()).showProvider(options))
   command(
     provider,
     'set <issuer>',

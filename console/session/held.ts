@@ -22,7 +22,8 @@ function store(logins: Held[]): void {
 export const addHeld = (login: Held): void =>
   store([...heldLogins().filter(({ tenant }) => tenant !== login.tenant), login])
 
-export const dropHeld = (isGone: (key: string) => boolean): void => store(heldLogins().filter(({ key }) => !isGone(key)))
+export const dropHeld = (isGone: (key: string) => boolean): void =>
+  store(heldLogins().filter(({ key }) => !isGone(key)))
 
 function subscribe(listener: () => void): () => void {
   for (const event of ['storage', HELD]) addEventListener(event, listener)

@@ -18,14 +18,14 @@ export function Login({ notice }: { notice: string | undefined }) {
         <Problem error={attempt.error ?? notice} />
         <HeldTenants />
         <form className="stack" onSubmit={submitted((form) => attempt.mutate(form.text('key') ?? ''))}>
-        <Field label="API key" name="key" type="password" required autoFocus placeholder="mother_key_…" />
-        <button type="submit" className="button primary" disabled={attempt.isPending}>
-          Log in
-        </button>
-        <p className="muted">
-          Or run <code>mother console</code> for a link that logs you in. The operator key opens the list of tenants.
-        </p>
-      </form>
+          <Field label="API key" name="key" type="password" required autoFocus placeholder="mother_key_…" />
+          <button type="submit" className="button primary" disabled={attempt.isPending}>
+            Log in
+          </button>
+          <p className="muted">
+            Or run <code>mother console</code> for a link that logs you in. The operator key opens the list of tenants.
+          </p>
+        </form>
         <h2>Or as a member</h2>
         <MailForm />
         <ProviderForm />

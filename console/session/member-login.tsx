@@ -27,7 +27,12 @@ export function AcceptLink({ code }: { code: string }) {
                 This link is for <strong>{address}</strong>. It works once.
               </p>
               <Problem error={accept.error} />
-              <button type="button" className="button primary" disabled={accept.isPending} onClick={() => accept.mutate(code)}>
+              <button
+                type="button"
+                className="button primary"
+                disabled={accept.isPending}
+                onClick={() => accept.mutate(code)}
+              >
                 Sign in
               </button>
             </>
@@ -60,7 +65,9 @@ export function MailForm() {
       <form className="stack" onSubmit={submitted((form) => ask.mutate(form.text('address') ?? ''))}>
         <Field label="Your address" name="address" type="email" autoComplete="email" required />
         <Problem error={ask.error} />
-        {ask.isSuccess && <p role="status">If {ask.variables} is a member who has signed in before, a link is on its way.</p>}
+        {ask.isSuccess && (
+          <p role="status">If {ask.variables} is a member who has signed in before, a link is on its way.</p>
+        )}
         <button type="submit" className="button" disabled={ask.isPending}>
           Mail me a link
         </button>

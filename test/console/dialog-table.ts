@@ -11,6 +11,8 @@
 import { generateKey } from 'openpgp'
 import { expect } from 'vitest'
 import { recipientKey } from '../../shared/alert-mail/recipient.ts'
+import { afterAll, expect } from 'vitest'
+import { CLIENT, startProvider } from '../support/provider.ts'
 import { pushFile } from '../support/pushed-files.ts'
 import { fixTested, fresh, helpersOf, mother, receiver } from './world.ts'
 
@@ -25,6 +27,16 @@ const count = async (kind: string, wanted) => (await list(kind)).filter(wanted).
 /** A minion's history has only the jobs that it has taken. */
 const jobsOf = async (target: string) => (await list('jobs')).filter(({ tgt }) => [tgt].flat().includes(target))
 const handle = ({ id }, action: string) => api.call('PATCH /v1/alerts/{id}', { params: { id }, body: { action } })
+
+const provider = await startProvider(mother, ['dialogs'])
+afterAll(provider.stop)
+const providerSet = async () => (await api.call('GET /v1/provider')).provider?.clientId
+
+async function member(button: string, outcome: string) {
+  const body = { address: `${fresh('person')}@example.com`, role: 'read' }
+  const { id, address } = await api.call('POST /v1/members', { body })
+  return { path: '/members', row: address, button, outcome, read: () => find('members', id) }
+}
 
 async function pendingKey(button: string, outcome: string, after: string | undefined) {
   const id = fresh('new')
@@ -272,6 +284,46 @@ export const DIALOGS = {
       const { id } = await api.call('POST /v1/tokens', { body: {} })
       const read = async () => (await find('tokens', id)).status
       return { path: '/keys/tokens', row: id, button: 'Revoke', outcome: 'Revoked', read, after: 'revoked' }
+    },
+  },
+  'pages/members/members.tsx': {
+    Invite() {
+      const address = `${fresh('person')}@example.com`
+      const read = () => count('members', (each) => each.address === address)
+      return {
+        path: '/members',
+        button: 'Invite',
+        fill: { Address: address },
+        outcome: 'mother_invite_',
+        read,
+        after: 1,
+      }
+    },
+    'New link': async () => ({ ...(await member('New link', 'mother_invite_')), after: like({ status: 'invited' }) }),
+    Edit: async () => ({
+      ...(await member('Edit', 'Saved person')),
+      fill: { Role: 'run' },
+      sends: { role: 'run' },
+      after: like({ role: 'run' }),
+    }),
+    Remove: () => member('Remove', 'Removed person'),
+  },
+  'pages/members/provider.tsx': {
+    'Set provider'() {
+      const id = fresh('client')
+      const fill = { Issuer: provider.issuer, 'Client id': id, 'Client secret': 'secret' }
+      return {
+        path: '/members',
+        button: 'Set provider',
+        fill,
+        outcome: 'Saved the provider',
+        read: providerSet,
+        after: id,
+      }
+    },
+    async 'Delete provider'() {
+      await api.call('PUT /v1/provider', { body: { issuer: provider.issuer, ...CLIENT } })
+      return { path: '/members', button: 'Delete provider', outcome: 'Deleted the provider', read: providerSet }
     },
   },
   'pages/api-keys.tsx': {

@@ -40,10 +40,15 @@ afterAll(async () => {
 /** An open tab goes on refreshing, which would slow the parts that follow. */
 export const closeTabs = () => Promise.all(tabs.splice(0).map(({ page }) => page.context().close()))
 
-/** A browser of its own, logged in with this key. */
-export async function tabFor(key: string, path = '/') {
+export async function blankTab() {
   const tab = await openTab(browser, mother)
   tabs.push(tab)
+  return tab
+}
+
+/** A browser of its own, logged in with this key. */
+export async function tabFor(key: string, path = '/') {
+  const tab = await blankTab()
   await tab.page.goto(`${mother.url}/console${path}`)
   await tab.logIn(key)
   return tab

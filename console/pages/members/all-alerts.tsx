@@ -17,7 +17,7 @@ export function AllAlerts() {
   return (
     <Page title="All tenants" about="The open alerts of each tenant that you have signed in to in this browser.">
       {useHeld().map((held) => (
-        <OfTenant key={held.key} {...held} login={held.key} />
+        <OfTenant key={held.key} tenant={held.tenant} login={held.key} />
       ))}
     </Page>
   )
@@ -32,7 +32,9 @@ async function openAlerts(login: string, signal: AbortSignal): Promise<Alert[]> 
     }
   } catch (error) {
     // A 401 would otherwise end the login of the tenant in use.
-    throw error instanceof ApiError && error.status === 401 ? new Error('your login here has ended; sign in again') : error
+    throw error instanceof ApiError && error.status === 401
+      ? new Error('your login here has ended; sign in again')
+      : error
   }
   return found
 }

@@ -19,8 +19,9 @@ export function Terminal() {
         <div className="padded stack">
           {member ? (
             <p>
-              The code lets a terminal act as <strong>{member.address}</strong> in <strong>{tenant}</strong>. Paste it only
-              into a <code>mother login</code> that you started yourself. Whoever asks you for it wants your access.
+              The code lets a terminal act as <strong>{member.address}</strong> in <strong>{tenant}</strong>. Paste it
+              only into a <code>mother login</code> that you started yourself. Whoever asks you for it wants your
+              access.
             </p>
           ) : (
             <p>This browser is logged in with an API key. Give that to the terminal, or log in here as a member.</p>

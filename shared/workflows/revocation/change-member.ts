@@ -8,12 +8,12 @@ import { type Caller, isOwner, isWithin, notAllowed } from '../../access/scope.t
 import { requireCategories } from '../../categories/categories.ts'
 import type { Deps } from '../../deps.ts'
 import { MotherError } from '../../errors.ts'
+import { randomId } from '../../hash.ts'
 import { commitWith } from '../../occurrences/record.ts'
 import { AGAIN, despiteContention } from '../../platform/contention.ts'
 import type { Item } from '../../platform/items.ts'
 import { itemKey, ownerOf } from '../../platform/layout.ts'
 import { queueTask, type Task } from '../../platform/tasks.ts'
-import { randomId } from '../../hash.ts'
 import { exists, getTenant } from '../../tenants/tenant.ts'
 import { MINUTE } from '../../time.ts'
 import { handOver } from './duties.ts'
@@ -95,7 +95,8 @@ export const narrowingTask: Task<Narrowing> = async (deps, look) => {
   if (exists(tenant) && member) {
     const caller = { ...look.by, tenant }
     const { own } = await madeByMember(deps, caller, look.id)
-    const isWider = (each: Candidate): boolean => ![look.scope, member.scope].some((scope) => each.isWithin(scope, 'to hold'))
+    const isWider = (each: Candidate): boolean =>
+      ![look.scope, member.scope].some((scope) => each.isWithin(scope, 'to hold'))
     await revokeMade(deps, caller, own.filter(isWider), false)
   }
   await deps.table.remove(look)

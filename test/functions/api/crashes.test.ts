@@ -13,7 +13,9 @@ import { planned, Server } from '../../shared/ships/support.ts'
 import { fakeGateway } from '../../support/fake-gateway.ts'
 import { FakeMinion, newKey } from '../../support/fake-minion.ts'
 import { fakeMail } from '../../support/mail.ts'
+import { codeIn, joined } from '../../support/members.ts'
 import { startMother } from '../../support/mother.ts'
+import { CLIENT, startProvider } from '../../support/provider.ts'
 import { seedWorld, table } from './route-table.ts'
 
 /** Routes that write no audit entry. A new route must write one, or be named here. */
@@ -24,6 +26,7 @@ const UNAUDITED = [
   /^PUT \/v1\/doctor\/probe$/,
   // These are steps towards a change that is audited.
   /^POST \/v1\/(pushes|pushes\/\{id\}\/uploads|login-links|imports|imports\/\{name\}\/(blobs|items))$/,
+  /^POST \/v1\/(login-codes|sign-in\/(mail|preview|provider))$/,
   // Sessions of salt-api, logging out, and events.
   /^POST \/(login|token|logout|hook.*)$/,
   /^DELETE \/v1\/logins\/current$/,
@@ -35,7 +38,7 @@ const UNAUDITED = [
   / \/minion\/v1\/(?!enrol|rotate|gateway\/minions)/,
 ]
 /** Their entries are written by the code of another route, and they need an issuer or an open sign-up. */
-const LIKE_ANOTHER = ['POST /v1/oidc/login', 'POST /v1/sign-up']
+const LIKE_ANOTHER = ['POST /v1/oidc/login', 'POST /v1/sign-in/provider/finish', 'POST /v1/sign-up']
 /** Its entry is all that it writes. */
 const ONLY_AN_ENTRY = ['POST /v1/tenants/{name}/export']
 
@@ -49,6 +52,7 @@ let minion
 let world
 let send
 let cases
+let provider
 
 beforeAll(async () => {
   mother = await startMother({ settings: { allowPrivateWebhooks: true } })
@@ -57,7 +61,10 @@ beforeAll(async () => {
   ;({ world, send } = await seedWorld({ mother, victim: tenant, minion, SECRET: 'seeded' }, async () => {}))
   cases = await prepare()
 })
-afterAll(() => mother.stop())
+afterAll(() => {
+  provider.stop()
+  return mother.stop()
+})
 
 /** For routes that the seeds' own input would leave with nothing to change. */
 async function prepare() {
@@ -108,6 +115,14 @@ async function prepare() {
   const { id: ship, cursor: unstarted } = await post('POST /v1/ships', {}, { plan: plans.shipping.id })
   await api.call('GET /v1/ships/{id}', { params: { id: ship }, query: { cursor: unstarted, wait: 20 } })
   await mother.deps.table.mutate(shipKey(tenant.id, ship), (found) => ({ ...found, due: undefined }))
+  provider = await startProvider(mother, ['victim'])
+  const member = await joined(mother, api, 'member@example.com')
+  await member.call('POST /v1/tokens')
+  await member.call('PUT /v1/schedules/{name}', {
+    params: { name: 'hers' },
+    body: world.bodies['PUT /v1/schedules/{name}'],
+  })
+  const invited = await post('POST /v1/members', {}, { address: 'invited@example.com', role: 'read' })
 
   const { confirmUrl } = await envelopeFor(mother.deps, tenant.caller.tenant, world.params.addresses)
   const consent = [{ query: { code: new URL(confirmUrl).searchParams.get('code') } }]
@@ -115,6 +130,10 @@ async function prepare() {
   const newcomer = await FakeMinion.create({ url: mother.url, id: 'new' })
   const enrolment = { token: await tenant.token({ manual: true, uses: 1 }), id: 'new', csr: newcomer.csr }
   return {
+    'PATCH /v1/me': [{ as: member.key }],
+    'DELETE /v1/members/{id}': [{ params: { members: member.id } }],
+    'POST /v1/sign-in/redeem': [{ body: { code: codeIn(invited.link.url) } }],
+    'PUT /v1/provider': [{ body: { issuer: provider.issuer, ...CLIENT } }],
     'POST /v1/minions/{id}/adopt': [{ params: { minions: 'fronted' } }],
     'POST /v1/minions/{id}/comparison': [{ params: { minions: 'fronted' } }],
     'POST /v1/jobs/{jid}/cancel': [{ params: { jobs: running.jid } }],

@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, describe, expect, it } from 'vitest'
 import { createApp } from '../../../functions/api/app.ts'
 import { allShards, PARTITIONS } from '../../../shared/platform/layout.ts'
+import { joined } from '../../support/members.ts'
 import { refusal, startMother } from '../../support/mother.ts'
 import { guarded, seedWorld, table } from './route-table.ts'
 
@@ -17,6 +18,7 @@ const PUBLIC = [
   /^(GET|POST) \/mail\/(confirm|unsubscribe)$/,
   /^GET \/v1\/(openapi\.json|docs)$/,
   /^POST \/v1\/login-links\/redeem$/,
+  /^(GET \/v1\/sign-in|POST \/v1\/sign-in\/(mail|preview|redeem|provider|provider\/finish))$/,
 ]
 
 /** The widest scope that each permission must still refuse. */
@@ -52,9 +54,21 @@ beforeAll(async () => {
     stagingMinion: await victim.enrol('stage1', { category: 'staging' }),
     otherMinion: await (await mother.tenant()).enrol(minion.id, { category: 'production' }),
   }
+  // One person is an admin of the other tenant, and of the victim's staging alone.
+  outsiders.otherMember = (await joined(mother, other.api, 'ada@example.com')).key
+  outsiders.stagingMember = (
+    await joined(mother, victim.api, 'ada@example.com', { role: 'admin', categories: ['staging'] })
+  ).key
+  const removed = await joined(mother, victim.api, 'removed@example.com')
+  await victim.api.call('DELETE /v1/members/{id}', { params: { id: removed.id } })
+  outsiders.removedMember = removed.key
+  const invited = await victim.api.call('POST /v1/members', { body: { address: 'invited@example.com', role: 'admin' } })
+  outsiders.invitation = invited.link.url.split('#')[1]
   await other.enrol(minion.id, { category: 'production' })
   scoped = new Map()
-  for (const scope of Object.values(TOO_SMALL).flat()) scoped.set(scope, (await victim.keyWith(scope)).key)
+  for (const [at, scope] of Object.values(TOO_SMALL).flat().entries()) {
+    scoped.set(scope, [await victim.keyWith(scope), await joined(mother, victim.api, `${at}@example.com`, scope)])
+  }
 })
 afterAll(() => mother.stop())
 
@@ -94,9 +108,13 @@ describe.each(guarded)('$name', (route) => {
 
   it('refuses no credential, one of the wrong kind, and a scope that is too small', async () => {
     const wrongKind = permission === 'minion' ? victim.key : minion
-    for (const as of [undefined, outsiders.token, wrongKind]) expect((await send(route, as)).status).toBe(401)
+    for (const as of [undefined, outsiders.token, outsiders.invitation, wrongKind])
+      expect((await send(route, as)).status).toBe(401)
     if (permission !== 'operator') expect([401, 403]).toContain((await send(route, mother.operatorKey)).status)
-    for (const scope of TOO_SMALL[permission] ?? []) expect((await send(route, scoped.get(scope))).status).toBe(403)
+    if (permission !== 'log-out') expect((await send(route, outsiders.removedMember)).status).toBe(401)
+    for (const { key } of (TOO_SMALL[permission] ?? []).flatMap((scope) => scoped.get(scope))) {
+      expect((await send(route, key)).status).toBe(403)
+    }
   })
 })
 
@@ -112,6 +130,8 @@ it("shows the secret to the victim's own credentials, so the checks below can fa
       'GET /v1/minions/{id}/pillar',
       'GET /v1/events',
       'GET /v1/tokens',
+      'GET /v1/members',
+      'GET /v1/provider',
       'GET /v1/releases',
       ...saltApi,
     ]),
@@ -122,6 +142,12 @@ it("shows the secret to the victim's own credentials, so the checks below can fa
 it.each([
   ['another tenant', () => [outsiders.otherKey, outsiders.otherMinion], () => true],
   ['another category', () => [outsiders.stagingKey, outsiders.stagingMinion], (item) => !item.includes('stage1')],
+  ["another tenant's member", () => [outsiders.otherMember, outsiders.otherMinion], () => true],
+  [
+    "another category's member",
+    () => [outsiders.stagingMember, outsiders.stagingMinion],
+    (item) => !/stage1|"ada@/.test(item),
+  ],
 ])(
   "gives %s nothing of production's on any route, and lets it change nothing there",
   async (who, credentials, isProtected) => {
@@ -129,14 +155,16 @@ it.each([
     // An ended job's task writes a notice some seconds later, which is no outsider's doing.
     await expect.poll(jobsToAnnounce).toEqual([])
     const before = (await holdings()).filter(isProtected)
-    for (const route of guarded) {
+    // A member's login would end on these.
+    for (const route of guarded.filter(({ name }) => !who.endsWith('member') || !/logins\/current|logout/.test(name))) {
       const { status, text } = await send(route, route.spec.permission === 'minion' ? machine : key)
       expect(status, `${route.name}: ${text}`).toBeLessThan(500)
       expect(text, route.name).not.toContain(SECRET)
     }
+    expect((await fetch(`${mother.url}/v1/me`, { headers: { authorization: `Bearer ${key}` } })).status).toBe(200)
     const after = await holdings()
     expect(before.filter((item) => !after.includes(item))).toEqual([])
-    if (who === 'another tenant') expect(after.filter((item) => !before.includes(item))).toEqual([])
+    if (who.startsWith('another tenant')) expect(after.filter((item) => !before.includes(item))).toEqual([])
   },
 )
 

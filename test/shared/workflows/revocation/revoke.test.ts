@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, describe, expect, it } from 'vitest'
 import { apiKeys } from '../../../../shared/access/api-keys.ts'
-import { revokeGrants } from '../../../../shared/access/revoke-grants.ts'
 import { authenticate } from '../../../../shared/access/authenticate.ts'
+import { revokeGrants } from '../../../../shared/access/revoke-grants.ts'
 import { partitionKey, shardsOf } from '../../../../shared/platform/layout.ts'
 import { alertsOf, soon } from '../../../support/alerts.ts'
 import { type Mother, refusal, startMother } from '../../../support/mother.ts'
