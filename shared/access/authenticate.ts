@@ -12,7 +12,7 @@ import type { Grant } from './api-keys.ts'
 import { boundedBy, commonScope, confinedTo } from './confine.ts'
 import { mint, parseCredential, parseLoginName, proves } from './credential.ts'
 import { getMember, principalOf, sessionHolds } from './members/member.ts'
-import type { Caller, Principal, Session } from './scope.ts'
+import { type Caller, hasRole, type Principal, type Session } from './scope.ts'
 
 /** A short-lived credential that holds no rights of its own: its key or rule is read on each request. */
 export interface Login extends Item {
@@ -92,11 +92,15 @@ export async function authenticateOperator(deps: Deps, text: string): Promise<vo
   )
 }
 
-/** Gives the rights that a key, rule or member has now, for work that it ordered earlier. A revoked or expired one has none. */
+/**
+ * Gives the rights that a key, rule or member has now, for work that it ordered earlier. A revoked or expired one has
+ * none, and nor has a member who may now only read.
+ */
 export async function currentCaller(deps: Deps, tenant: Tenant, key: Principal): Promise<Caller | undefined> {
   const grant = await readGrant(deps, tenant.id, key)
   if (!grant || hasEnded(deps, grant)) return undefined
   const whole = callerOf(tenant, key, key.atMost ? { ...grant, scope: commonScope(grant.scope, key.atMost) } : grant)
+  if (key.atMost && !hasRole(whole.scope, 'run')) return undefined
   const caller = key.bounds ? boundedBy(whole, key.bounds) : whole
   return key.reaction ? confinedTo(deps, caller, key.reaction) : caller
 }

@@ -89,6 +89,12 @@ export const actsAlike = (a: Principal | undefined, b: Principal): boolean =>
 /** For messages: `key deploy`, or `member ann@example.com`. */
 export const whoIs = ({ kind, name }: Principal): string => `${kind === 'members' ? 'member' : 'key'} ${name}`
 
+/** Says why deferred work has no caller. */
+export const lostRights = (key: Principal, did: string): string =>
+  key.kind === 'members'
+    ? `${whoIs(key)}, who ${did}, is gone or may no longer do that`
+    : `${whoIs(key)}, which ${did}, is revoked or expired`
+
 /** What starts the names of its personal nodegroups. An address cannot, so a member's is made from its first part. */
 export const shortName = ({ name }: Pick<Principal, 'name'>): string =>
   name

@@ -1,5 +1,5 @@
 import { currentCaller } from '../access/authenticate.ts'
-import type { Caller } from '../access/scope.ts'
+import { type Caller, lostRights } from '../access/scope.ts'
 import { getCategory } from '../categories/categories.ts'
 import type { Deps } from '../deps.ts'
 import { MotherError } from '../errors.ts'
@@ -59,7 +59,7 @@ async function advance(deps: Deps, { category, running, ...key }: AutoFix): Prom
     return { at: now + DAY }
   }
   const caller = await currentCaller(deps, tenant, autoFixBy)
-  if (!caller) return skip(`key ${autoFixBy.name}, which opted in, is revoked or expired; set --auto-fix again`)
+  if (!caller) return skip(`${lostRights(autoFixBy, 'opted in')}; set --auto-fix again`)
   try {
     if (job) return { running: { step: 'rollout', jid: (await applyFix(deps, caller, job)).jid }, at: soon }
     const alerts = await candidates(deps, caller, category)

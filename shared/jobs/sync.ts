@@ -1,5 +1,6 @@
 import * as z from 'zod'
 import { currentCaller } from '../access/authenticate.ts'
+import { allowsFunction, type Caller, lostRights, seesCategory } from '../access/scope.ts'
 import { inParallel } from '../batches.ts'
 import { type Category, categoryOfCaller } from '../categories/categories.ts'
 import type { Deps } from '../deps.ts'
@@ -155,6 +156,13 @@ export async function claim(
   return false
 }
 
+/** A key's scope never changes, but a member's can have been narrowed since they sent the job. */
+function stillMay(sender: Caller | undefined, order: Order, category: string | undefined): boolean {
+  if (!sender || !order.key.atMost) return sender !== undefined
+  const { scope } = sender
+  return seesCategory(scope, category) && allowsFunction(scope, order.fun) && !(scope.functions && usesReturners(order))
+}
+
 async function reasonNotToRun(
   deps: Deps,
   { tenant, minion }: MinionCaller,
@@ -169,6 +177,8 @@ async function reasonNotToRun(
   // A ship looks at its key itself, and must be able to go back without it.
   if (inboxEntry.deferred && !order.staged && !(await currentCaller(deps, tenant, order.key))) {
     return ['skipped', `key ${order.key.name}, which sent the job, has been revoked or has expired`]
+  if (inboxEntry.deferred && !stillMay(await currentCaller(deps, tenant, order.key), order, minion.category)) {
+    return ['skipped', lostRights(order.key, 'sent the job')]
   }
   if (usesReturners(order) && !features?.includes('ret')) return ['skipped', whyNoReturners(minion)]
   return undefined

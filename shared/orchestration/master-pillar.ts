@@ -1,5 +1,5 @@
 /** The pillar that an orchestration's Jinja reads. A master compiles one for its own id, and so does this. */
-import type { Caller } from '../access/scope.ts'
+import { type Caller, whoIs } from '../access/scope.ts'
 import { listCategories } from '../categories/categories.ts'
 import type { Deps } from '../deps.ts'
 import { MotherError } from '../errors.ts'
@@ -43,7 +43,7 @@ export async function masterPillar(
   const facts = await masterFacts(deps, caller, pillarenv ?? saltenv)
   const environments = pillarenv ? [pillarenv] : facts.environments
   const entitled = environments.every(access.controls)
-  const why = `key ${caller.key.name} may not read the pillar of ${environments.join(', ')}; give the value in pillar=, or use a key that may push there`
+  const why = `${whoIs(caller.key)} may not read the pillar of ${environments.join(', ')}; give the value in pillar=, or use a key that may push there`
   const releases = { ...(await currentReleases(deps, caller.tenant.id)), ...(release && { [saltenv]: release }) }
   if (pillarenv && access.sees(pillarenv) && !Object.hasOwn(releases, pillarenv)) throw unknownEnvironment(pillarenv)
 

@@ -1,4 +1,4 @@
-import { allowsFunction, type Caller, hasRole, seesCategory } from '../access/scope.ts'
+import { allowsFunction, type Caller, hasRole, seesCategory, whoIs } from '../access/scope.ts'
 import { listCategories, UNCATEGORISED } from '../categories/categories.ts'
 import { awaitingEnvironment } from '../categories/own-environment.ts'
 import type { Deps } from '../deps.ts'
@@ -50,7 +50,7 @@ export async function accessOf(deps: Deps, { tenant, key, scope }: Caller): Prom
     controls: (environment) => !obstacle(environment),
     requireControl(environment) {
       const why = obstacle(environment)
-      if (why) throw new MotherError(403, 'not_allowed', `key ${key.name} may not change ${environment}: ${why}`)
+      if (why) throw new MotherError(403, 'not_allowed', `${whoIs(key)} may not change ${environment}: ${why}`)
     },
   }
 }

@@ -1,4 +1,4 @@
-import { type Bounds, type Caller, hasRole, type Principal } from '../access/scope.ts'
+import { type Bounds, type Caller, hasRole, type Principal, whoIs } from '../access/scope.ts'
 import type { Deps } from '../deps.ts'
 import { MotherError } from '../errors.ts'
 import { commitWith } from '../occurrences/record.ts'
@@ -109,7 +109,7 @@ export async function requireGatewayAllowed(
   const needsGateway = async (id: string) => (await getRelease(deps, tenant.id, id)).gatewayNeeds !== undefined
   if (hasRole(scope, 'admin') || !(await needsGateway(release))) return
   if (before && (remembers(before, release) || (await needsGateway(before.release)))) return
-  const message = `key ${key.name} may not turn on pillar_gateway in ${name}, as that runs the pillar's code on gateways; have an admin push it once`
+  const message = `${whoIs(key)} may not turn on pillar_gateway in ${name}, as that runs the pillar's code on gateways; have an admin push it once`
   throw new MotherError(403, 'not_allowed', message)
 }
 

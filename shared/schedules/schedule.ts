@@ -1,5 +1,5 @@
 import type { Scope } from '../access/schemas.ts'
-import type { Principal } from '../access/scope.ts'
+import { lostRights, type Principal } from '../access/scope.ts'
 import type { Deps } from '../deps.ts'
 import { jobKey } from '../jobs/job.ts'
 import type { Occurrence } from '../occurrences/catalogue.ts'
@@ -47,7 +47,7 @@ export const scheduleKey = (tenant: string, name: string): Key<Schedule> => item
 export const isRunning = ({ turns }: Schedule): boolean => turns[0]?.outcome === 'running'
 
 export const keyIsGone = ({ key }: Schedule): string =>
-  `key ${key.name}, which set it, is revoked or expired; set the schedule again with another key`
+  `${lostRights(key, 'set it')}; set the schedule again with another key`
 
 /** Brings the outcome of the last turn up to date. A job that is gone, as after a tenant's move, did not finish. */
 export async function withOutcome(deps: Deps, schedule: Schedule): Promise<Schedule> {

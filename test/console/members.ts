@@ -60,7 +60,7 @@ describe('members', () => {
     await expect.poll(() => Promise.all(held.map(({ key }) => works(mother.client(key))))).toEqual([false, false])
     expect(await page.evaluate(() => JSON.stringify([localStorage, sessionStorage]))).not.toContain(held[1].key)
 
-    expect((await south.cli(['member', 'remove', 'agency@example.com'])).code).toBe(2)
+    expect((await south.cli(['member', 'remove', 'agency@example.com'])).code).toBe(64)
     expect((await south.cli(['member', 'remove', 'Agency@example.com', '--yes'])).stdout).toContain('Removed agency@')
     const partial = await runCli(['alert', 'list', '--all-tenants'], { env })
     expect(partial).toMatchObject({

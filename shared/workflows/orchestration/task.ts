@@ -1,6 +1,6 @@
 /** The engine: each run of this task takes an orchestration as far as it can go, and says when to look again. */
 import { currentCaller } from '../../access/authenticate.ts'
-import type { Caller } from '../../access/scope.ts'
+import { type Caller, lostRights } from '../../access/scope.ts'
 import type { Deps } from '../../deps.ts'
 import { MotherError } from '../../errors.ts'
 import { unstash } from '../../jobs/stash.ts'
@@ -50,7 +50,7 @@ export const orchestrationTask: Task<Orchestration> = async (deps, found) => {
 const revoked = ({ key }: Orchestration) => ({
   status: 401,
   code: 'key_invalid',
-  message: `key ${key.name}, which started it, is revoked or has expired`,
+  message: lostRights(key, 'started it'),
 })
 
 async function makerOf(deps: Deps, tenant: Tenant, { key, login }: Orchestration): Promise<Caller | undefined> {

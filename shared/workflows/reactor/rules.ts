@@ -1,5 +1,5 @@
 import { currentCaller } from '../../access/authenticate.ts'
-import type { Caller, Principal } from '../../access/scope.ts'
+import { type Caller, lostRights, type Principal } from '../../access/scope.ts'
 import { inParallel } from '../../batches.ts'
 import type { Deps } from '../../deps.ts'
 import { accessOf } from '../../releases/access.ts'
@@ -34,7 +34,10 @@ export async function reactorTagsOf(deps: Deps, tenant: string): Promise<Tenant[
 /** The key whose rights an environment's reactor has, as they are now and not yet confined; or why there is none. */
 export async function pusherOf(deps: Deps, tenant: Tenant, key: Principal | undefined): Promise<Caller | string> {
   const caller = key && (await currentCaller(deps, tenant, key))
-  return caller ?? `key ${key?.name}, which pushed these rules, is revoked or expired; push again with another key`
+  return (
+    caller ??
+    `${key ? lostRights(key, 'pushed these rules') : 'no key is known to have pushed these rules'}; push again with another key`
+  )
 }
 
 /** The reactors of the environments that the caller sees. */

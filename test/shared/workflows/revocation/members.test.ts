@@ -115,6 +115,10 @@ describe('a change of scope', () => {
     expect(await reaches('ping')).toEqual(['live', 'stage'])
     await set(tenant.api, ada, { categories: ['production'] })
     expect(await reaches('ping')).toEqual(['live'])
+    await set(tenant.api, ada, { role: 'read' })
+    await refusal(reaches('ping'), 409, 'schedule_stopped')
+    await remove(tenant.api, ada)
+    await refusal(reaches('ping'), 409, 'schedule_stopped')
   })
 
   it.each([{ role: 'read' }, { categories: ['staging'] }])('to %j stops their queued job', async (change) => {
