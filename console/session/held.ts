@@ -7,11 +7,9 @@ export type Held = ResponseOf<'POST /v1/sign-in/provider/finish'>
 const HELD = 'mother.tenants'
 
 const stored = (): string => localStorage.getItem(HELD) ?? '[]'
-const working = (text: string): Held[] =>
-  (JSON.parse(text) as Held[]).filter(({ expiresAt }) => Date.parse(expiresAt) > Date.now())
 
-/** In order of tenant. */
-export const heldLogins = (): Held[] => working(stored())
+/** In order of tenant. One that has ended stays, or its tenant would drop off the page of all alerts unnoticed. */
+export const heldLogins = (): Held[] => JSON.parse(stored())
 
 function store(logins: Held[]): void {
   localStorage.setItem(HELD, JSON.stringify(logins.toSorted((a, b) => a.tenant.localeCompare(b.tenant))))
@@ -32,4 +30,4 @@ function subscribe(listener: () => void): () => void {
   }
 }
 
-export const useHeld = (): Held[] => working(useSyncExternalStore(subscribe, stored))
+export const useHeld = (): Held[] => JSON.parse(useSyncExternalStore(subscribe, stored))

@@ -175,9 +175,11 @@ async function reasonNotToRun(
   if (inboxEntry.category !== (minion.category ?? null))
     return ['skipped', 'its category changed after the job was sent']
   // A ship looks at its key itself, and must be able to go back without it.
-  if (inboxEntry.deferred && !order.staged && !(await currentCaller(deps, tenant, order.key))) {
-    return ['skipped', `key ${order.key.name}, which sent the job, has been revoked or has expired`]
-  if (inboxEntry.deferred && !stillMay(await currentCaller(deps, tenant, order.key), order, minion.category)) {
+  if (
+    inboxEntry.deferred &&
+    !order.staged &&
+    !stillMay(await currentCaller(deps, tenant, order.key), order, minion.category)
+  ) {
     return ['skipped', lostRights(order.key, 'sent the job')]
   }
   if (usesReturners(order) && !features?.includes('ret')) return ['skipped', whyNoReturners(minion)]

@@ -15,7 +15,7 @@ const SHOWN = 100
 
 export function AllAlerts() {
   return (
-    <Page title="All tenants" about="The open alerts of each tenant that you have signed in to in this browser.">
+    <Page title="All tenants" about="The open alerts of each tenant that this browser is signed in to.">
       {useHeld().map((held) => (
         <OfTenant key={held.key} tenant={held.tenant} login={held.key} />
       ))}
