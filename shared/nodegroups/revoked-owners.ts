@@ -40,7 +40,8 @@ async function hasHandedOver({ table }: Deps, owner: RevokedOwner): Promise<bool
     table.all(partitionKey(ownerOf(owner), 'schedules')),
     table.all(partitionKey(ownerOf(owner), 'environments')),
   ])
-  return [...schedules, ...environments.flatMap(({ history }) => history)].some(
+  // A ship's lock lies among the environments, and has no history.
+  return [...schedules, ...environments.flatMap(({ history = [] }) => history)].some(
     ({ key }) => key?.groupsOf?.id === owner.id,
   )
 }

@@ -9,9 +9,8 @@
  * A row whose name ends in "(again)" is another use of a dialog that has a row already.
  */
 import { generateKey } from 'openpgp'
-import { expect } from 'vitest'
-import { recipientKey } from '../../shared/alert-mail/recipient.ts'
 import { afterAll, expect } from 'vitest'
+import { recipientKey } from '../../shared/alert-mail/recipient.ts'
 import { CLIENT, startProvider } from '../support/provider.ts'
 import { pushFile } from '../support/pushed-files.ts'
 import { fixTested, fresh, helpersOf, mother, receiver } from './world.ts'
@@ -294,12 +293,12 @@ export const DIALOGS = {
         path: '/members',
         button: 'Invite',
         fill: { Address: address },
-        outcome: 'mother_invite_',
+        outcome: 'Mailed a link',
         read,
         after: 1,
       }
     },
-    'New link': async () => ({ ...(await member('New link', 'mother_invite_')), after: like({ status: 'invited' }) }),
+    'New link': async () => ({ ...(await member('New link', 'Mailed a link')), after: like({ status: 'invited' }) }),
     Edit: async () => ({
       ...(await member('Edit', 'Saved person')),
       fill: { Role: 'run' },

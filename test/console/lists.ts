@@ -84,7 +84,8 @@ const PAGES = {
   async [`/webhooks/${hook.id}`]() {
     return (await api.call('POST /v1/webhooks/{id}/test', { params: { id: hook.id } })).type
   },
-  '/members': (name) => tenant.api.call('POST /v1/members', { body: { address: `${name}@example.com`, role: 'read' } }),
+  '/members': (name) =>
+    tenant.api.call('POST /v1/members', { body: { address: `${name}@example.com`, role: 'read', mail: false } }),
   '/api-keys': (name) => tenant.keyWith({ name, role: 'read' }),
   '/audit': (name) => put('categories', name),
   '/tenants': mother.tenant,

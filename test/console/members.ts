@@ -4,18 +4,22 @@ import { once } from 'node:events'
 import { join } from 'node:path'
 import { afterAll, describe, expect, it, onTestFinished } from 'vitest'
 import { CLI, runCli } from '../support/cli.ts'
-import { fakeMail } from '../support/mail.ts'
 import { joined, works } from '../support/members.ts'
 import { CLIENT, startProvider } from '../support/provider.ts'
 import { blankTab, closeTabs, helpersOf, mother } from './world.ts'
 
 describe('members', () => {
   afterAll(closeTabs)
+  const { mail } = mother.deps
   const tenantShown = (page, name) => page.locator('.brand small', { hasText: name }).waitFor()
   const inviteLine = async (tenant, address) =>
     /http\S+/.exec((await tenant.cli(['member', 'invite', address, '--role', 'run'])).stdout)[0]
 
   it('hold two tenants with no mail, switch, see all alerts, log a terminal in, and log out of both', async () => {
+    mother.deps.mail = undefined
+    onTestFinished(() => {
+      mother.deps.mail = mail
+    })
     const [north, south] = [await mother.tenant('north'), await mother.tenant('south')]
     const weak = [await helpersOf(north).vulnerable(), await helpersOf(south).vulnerable()].map(
       ({ minion }) => minion.id,
@@ -73,12 +77,7 @@ describe('members', () => {
   it('sign in through a provider, back to the page that they wanted, and by a mailed link', async () => {
     const tenant = await mother.tenant('sso')
     const provider = await startProvider(mother, ['sso'])
-    const mail = fakeMail()
-    mother.deps.mail = mail
-    onTestFinished(() => {
-      provider.stop()
-      mother.deps.mail = undefined
-    })
+    onTestFinished(provider.stop)
     const args = ['member', 'provider', 'set', provider.issuer, '--client-id', CLIENT.clientId]
     expect((await tenant.cli(args, { input: `${CLIENT.clientSecret}\r\n` })).stdout).toContain('/console/signed-in/sso')
     await joined(mother, tenant.api, 'ada@example.com')
@@ -97,8 +96,8 @@ describe('members', () => {
     await page.getByLabel('Your address').fill('ada@example.com')
     await click('Mail me a link')
     await sees('a link is on its way')
-    await expect.poll(() => mail.sent.length).toBe(1)
-    await page.goto(/http\S+/.exec(mail.sent[0].text)[0])
+    await expect.poll(() => mail.to('ada@example.com').length).toBe(1)
+    await page.goto(/http\S+/.exec(mail.to('ada@example.com')[0].text)[0])
     await click('Sign in')
     await click('Your account')
     await page.getByLabel('Mail me').click()

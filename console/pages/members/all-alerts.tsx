@@ -1,5 +1,6 @@
 /** The open alerts of every tenant that this browser holds. Each is read with that tenant's own login. */
 import { ApiError } from '../../../functions/api/client.ts'
+import { alertPath } from '../../../shared/alerts/page.ts'
 import { useLoad } from '../../api.ts'
 import { clientFor, enter } from '../../session/credential.ts'
 import { type Held, useHeld } from '../../session/held.ts'
@@ -8,7 +9,6 @@ import { Empty, Loaded, Message } from '../../ui/states.tsx'
 import { Badge } from '../../ui/status.tsx'
 import { Table } from '../../ui/table.tsx'
 import { capitalised, When } from '../../ui/text.tsx'
-import { evidenceOf } from '../alerts/alerts.tsx'
 import { type Alert, KINDS } from '../alerts/kinds.ts'
 
 const SHOWN = 100
@@ -66,7 +66,7 @@ function OfTenant({ tenant, login }: Pick<Held, 'tenant'> & { login: string }) {
               minion: ({ minion }) => minion,
               opened: ({ openedAt }) => <When time={openedAt} />,
             }}
-            actions={(alert) => open(evidenceOf(alert), 'Show')}
+            actions={(alert) => open(alertPath(alert), 'Show')}
             empty={<Empty title="No open alerts" />}
           />
         )}

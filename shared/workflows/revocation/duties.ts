@@ -9,6 +9,7 @@ import { commitWith } from '../../occurrences/record.ts'
 import { AGAIN, despiteContention } from '../../platform/contention.ts'
 import type { Item } from '../../platform/items.ts'
 import { partitionKey } from '../../platform/layout.ts'
+import { listEnvironments } from '../../releases/environments.ts'
 import { reactorKeyOf } from '../../releases/reactor-key.ts'
 
 /** By id, the scopes of the members and keys that are leaving. */
@@ -36,7 +37,7 @@ async function dutiesOf(deps: Deps, heir: Caller, leavers: Leavers): Promise<Dut
   const [schedules, categories, environments] = await Promise.all([
     deps.table.all(partitionKey(tenant, 'schedules')),
     deps.table.all(partitionKey(tenant, 'categories')),
-    deps.table.all(partitionKey(tenant, 'environments')),
+    listEnvironments(deps, tenant),
   ])
 
   const duties: Duty[] = []

@@ -122,7 +122,7 @@ async function prepare() {
     params: { name: 'hers' },
     body: world.bodies['PUT /v1/schedules/{name}'],
   })
-  const invited = await post('POST /v1/members', {}, { address: 'invited@example.com', role: 'read' })
+  const invited = await post('POST /v1/members', {}, { address: 'invited@example.com', role: 'read', mail: false })
 
   const { confirmUrl } = await envelopeFor(mother.deps, tenant.caller.tenant, world.params.addresses)
   const consent = [{ query: { code: new URL(confirmUrl).searchParams.get('code') } }]

@@ -62,7 +62,9 @@ beforeAll(async () => {
   const removed = await joined(mother, victim.api, 'removed@example.com')
   await victim.api.call('DELETE /v1/members/{id}', { params: { id: removed.id } })
   outsiders.removedMember = removed.key
-  const invited = await victim.api.call('POST /v1/members', { body: { address: 'invited@example.com', role: 'admin' } })
+  const invited = await victim.api.call('POST /v1/members', {
+    body: { address: 'invited@example.com', role: 'admin', mail: false },
+  })
   outsiders.invitation = invited.link.url.split('#')[1]
   await other.enrol(minion.id, { category: 'production' })
   scoped = new Map()
