@@ -11,6 +11,7 @@ import {
   type LucideIcon,
   Package,
   Play,
+  Rocket,
   ScrollText,
   Server,
   SquareTerminal,
@@ -44,6 +45,9 @@ import { PillarValues } from './pages/pillar-values.tsx'
 import { Reactor } from './pages/reactor.tsx'
 import { Release } from './pages/releases/release.tsx'
 import { Releases } from './pages/releases/releases.tsx'
+import { Plan } from './pages/ships/plan.tsx'
+import { Ship } from './pages/ships/ship.tsx'
+import { Ships } from './pages/ships/ships.tsx'
 import { Tenants } from './pages/tenants.tsx'
 import { WebhookPage } from './pages/webhooks/webhook.tsx'
 import { Webhooks } from './pages/webhooks/webhooks.tsx'
@@ -100,6 +104,7 @@ const SECTIONS: Section[] = [
     { path: '/categories', label: 'Categories', icon: Tags, page: <Categories /> },
   ]),
   ...inGroup('States', [
+    { path: '/ships', label: 'Plans and ships', icon: Rocket, page: <Ships />, below: { ':id': <Ship />, 'plans/:id': <Plan /> } },
     { path: '/releases', label: 'Releases', icon: Package, page: <Releases />, below: { ':id': <Release /> } },
     { path: '/pillar', label: 'Pillar values', icon: Vault, page: <PillarValues /> },
     { path: '/library', label: 'Formula library', icon: BookOpen, page: <Library />, below: { ':name': <Library /> } },

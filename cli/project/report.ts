@@ -31,7 +31,7 @@ function notAppliedText(environment: string, release: string | null, readers = 0
   if (!readers)
     return `No minion reads ${environment}, so this reaches none yet; \`mother category list\` shows the environments that they read.`
   const who = readers === 1 ? '1 minion reads' : `${readers} minions read`
-  return `${who} ${environment}. Nothing is applied until their next highstate; to roll it out now, with checks:\n  mother ship --release ${release} --env ${environment}`
+  return `${who} ${environment}. Nothing is applied until their next highstate.\nTo see what it changes and any access that it grants, and roll it out with checks:\n  mother ship --release ${release} --env ${environment}`
 }
 
 export function moveText({ environment, release, previous, changed, changes, readers }: Move & Effect): string {

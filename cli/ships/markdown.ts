@@ -1,6 +1,6 @@
 /** A plan for a pull request. All that a minion said stands in code blocks, where it stays text. */
 import type { PlanDetail } from '../../shared/ships/schemas.ts'
-import { groupTitle, named } from '../../shared/ships/wording.ts'
+import { grantText, groupTitle } from '../../shared/ships/wording.ts'
 import { changeLines } from '../project/report.ts'
 import { groupBody, planFooter } from './text.ts'
 
@@ -18,7 +18,7 @@ function block(lines: string[]): string {
 
 export function planMarkdown(plan: PlanDetail): string {
   const { environment, verdict, grants, groups, changes, apply } = plan
-  const access = grants.map(({ text, minions }) => `${text}, on ${named(minions)}`)
+  const access = grants.map(grantText)
   const sections = [
     ...(access.length ? [`**This grants access**\n\n${block(access)}`] : []),
     ...groups.map((group) => {

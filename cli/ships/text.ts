@@ -1,5 +1,5 @@
 import type { Group, PlanDetail, ShipDetail, StateChange } from '../../shared/ships/schemas.ts'
-import { groupTitle, named, planSummary } from '../../shared/ships/wording.ts'
+import { grantText, groupTitle, named, planSummary } from '../../shared/ships/wording.ts'
 import { changeLines } from '../project/report.ts'
 
 const FILES_SHOWN = 10
@@ -31,7 +31,7 @@ export function planFooter(plan: PlanDetail): string {
 /** Access that it grants comes first, and then what failed. */
 export function planText(plan: PlanDetail, most?: number): string {
   const { grants, groups, changes, apply, verdict } = plan
-  const access = grants.map(({ text, minions }) => `${text}, on ${named(minions)}`)
+  const access = grants.map(grantText)
   const sections = [
     access.length ? ['This grants access:', ...indented(access)] : [],
     ...groups.map((group) => groupLines(group, apply, most)),
@@ -47,6 +47,7 @@ export function shipText({
   summary,
   failures,
   restoreFailures,
+  grants,
   minions,
   environment,
 }: ShipDetail): string {
@@ -61,6 +62,7 @@ export function shipText({
     groups.flatMap((group) => (groups.length > 1 ? groupLines(group, true) : groupBody(group)))
   return [
     ...(cause ? [`Stopped: ${cause}.`, ...indented(bodies(failures)), ''] : []),
+    ...(grants.length ? ['Going back granted access again:', ...indented(grants.map(grantText)), ''] : []),
     summary,
     ...indented(remarks),
     ...indented(restoreFailures.flatMap((group) => groupLines(group, true))),

@@ -3,10 +3,10 @@ import { number } from './text.tsx'
 export type Tone = 'good' | 'bad' | 'warn' | 'info' | 'plain'
 
 const WORDS: Record<Exclude<Tone, 'plain'>, string> = {
-  good: 'succeeded passing connected polling in-line accepted active current added delivered resolved',
-  bad: 'failed failing lost denied cloned removed suspended critical high vulnerable',
-  warn: 'incomplete unfinished unreachable away drifted pending would-change medium open',
-  info: 'running changed mode importing acknowledged',
+  good: 'shipped restored succeeded passing connected polling in-line accepted active current added delivered resolved',
+  bad: 'not-restored failed failing lost denied cloned removed suspended critical high vulnerable',
+  warn: 'unchecked incomplete unfinished unreachable away drifted pending would-change medium open',
+  info: 'applying checking restoring running changed mode importing acknowledged',
 }
 const TONES = new Map(
   Object.entries(WORDS).flatMap(([tone, words]) => words.split(' ').map((word) => [word, tone as Tone])),

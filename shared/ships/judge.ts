@@ -6,12 +6,14 @@ import { type Checked, checkedBy, type FailedCheck } from './checks.ts'
 import { runsOf } from './jobs.ts'
 import { checkErrors, type Outcome, outcomeOf, plainOutcome, whyNotApplied } from './outcome.ts'
 import { emptyReport, masksFor, withOutcomes } from './report.ts'
-import type { Group, ShipStatus, ShipStep } from './schemas.ts'
+import type { Grant, Group, ShipStatus, ShipStep } from './schemas.ts'
 import type { Fleet, Member, Ship } from './ship.ts'
 import { named } from './wording.ts'
 
 /** So many of a step's failures are read and shown. */
 const MAX_SHOWN = 20
+/** So many of a batch's returns are read for the access that going back gave. */
+const MAX_READ = 200
 
 /** The status of the members that each kind of step was sent to. */
 export const AWAITING: Record<ShipStep['kind'], ShipStatus> = {
@@ -99,7 +101,7 @@ async function findingOf(
   if (ship.stop && kind !== 'check-restored') return {}
   const checked = await checkedBy(deps, ship.tenant, run)
   if (kind === 'check-before') return beforeChange(member, run, checked)
-  if (member.fronted && 'error' in checked && checked.unavailable) {
+  if (member.fronted && 'error' in checked && run?.value) {
     return { status: kind === 'check' ? 'unchecked' : 'restored', note: 'it has no extension to run checks' }
   }
   return afterChange(member, checked, kind === 'check' ? ['shipped', 'failed'] : ['restored', 'not-restored'])
@@ -124,6 +126,14 @@ async function groupsOf(
   return withOutcomes(emptyReport(), outcomes).groups
 }
 
+/** The former release gives back whatever access the new one had ended. */
+async function withGrants(deps: Deps, { tenant, release }: Ship, grants: Grant[], restored: { id: string; run: Run | undefined }[]): Promise<Grant[]> {
+  const maskOf = await masksFor(deps, tenant, release)
+  const outcomes = await inParallel(restored.slice(0, MAX_READ), async ({ id, run }): Promise<[string, Outcome]> => [id, await outcomeOf(deps, tenant, run, await maskOf(id))], 4)
+  const unread = restored.slice(MAX_READ).map(({ id }): [string, Outcome] => [id, { ...plainOutcome('changed'), grants: ['perhaps more, as only some minions were read'] }])
+  return withOutcomes({ groups: [], grants }, [...outcomes, ...unread]).grants
+}
+
 /** Gives the fleet after the ship's last step and, if that step failed, why the ship must stop. */
 export async function judge(deps: Deps, ship: Ship, before: Fleet): Promise<{ fleet: Fleet; stop?: string }> {
   const step = ship.steps.at(-1)
@@ -140,7 +150,8 @@ export async function judge(deps: Deps, ship: Ship, before: Fleet): Promise<{ fl
     return { id: member.id, run: runs[at], failure, member, change }
   })
   const changes = new Map(found.map(({ member, change }) => [member, change]))
-  const fleet = { ...before, members: before.members.map((member) => ({ ...member, ...changes.get(member) })) }
+  const grants = step.kind === 'restore' ? await withGrants(deps, ship, before.grants, found) : before.grants
+  const fleet = { ...before, grants, members: before.members.map((member) => ({ ...member, ...changes.get(member) })) }
 
   const failures = found.filter(({ failure }) => failure)
   const what = failures[0]?.failure?.what

@@ -15,6 +15,8 @@ export interface Outcome extends Omit<Group, 'minions'> {
 
 /** A state whose name starts so gives somebody access whenever it changes anything. */
 const GRANTS = 'Grants access: '
+/** With this code a minion passes on the service's own words, which hold no value. */
+const PILLAR_FAILURE = 5
 const MAX_RETURN_BYTES = 16 * 2 ** 20
 /** A longer text is left out, since it must be masked whole before it is cut. */
 const MAX_TEXT = 200_000
@@ -51,14 +53,14 @@ function cut(text: string, most: number, keep: 'first' | 'last' = 'first'): stri
 /** Drops Python's frames, and Jinja's excerpt of the template, in which values stand rendered. */
 export function withoutTraceback(text: string): string {
   const lines = text
-    .replace(/\n+---\n[\s\S]*?\n---(?=\n|$)/g, '')
+    .replace(/\n---\n[\s\S]*?\n---(?=\n|$)/g, '')
     .replace('Problem running salt function in Jinja template: ', '')
     .replace(/Traceback \(most recent call last\):\n( .*\n)*/g, '\n')
     .split('\n')
     .map((line) => line.replace(/^[\w.]+\.\w+(Error|Exception): /, '').trimEnd())
     .filter((line) => line && !/^(During handling of the above|The above exception was)/.test(line))
   // Each exception of a chain repeats the message of the one before.
-  const once = lines.filter((line, at) => !lines.slice(0, at).some((earlier) => earlier.endsWith(line)))
+  const once = lines.filter((line, at) => !lines.slice(Math.max(0, at - MAX_LINES), at).some((earlier) => earlier.endsWith(line)))
   return once.join('\n').replace(/\n; (line \d+)$/, '; $1')
 }
 
@@ -136,6 +138,7 @@ export async function outcomeOf(
   const returned = fromReturn(await loadReturn(deps, tenant, run.value))
   const states = statesOf(returned)
   if (states) return outcomeOfStates(states, failed, isKnown ? mask : undefined)
+  if (!isKnown && run.retcode !== PILLAR_FAILURE) return plainOutcome('failed', `see \`mother job show ${run.jid}\``)
   const errors = [returned].flat().map((error) => cut(withoutTraceback(mask(textOf(error))), MAX_ERROR_LINES))
   return plainOutcome('failed', ...[...new Set(errors)].slice(0, MAX_ERRORS))
 }

@@ -16,7 +16,7 @@ import { checkErrors, type Outcome, outcomeOf, plainOutcome, whyNotApplied } fro
 import { INLINE_BYTES, type Plan } from './plan.ts'
 import { masksFor, withOutcomes } from './report.ts'
 
-const SLICE = 200
+const SLICE = 100
 
 export const planTask: Task<Plan> = async (deps, plan) => {
   const tenant = await getTenant(deps, plan.tenant)

@@ -105,7 +105,7 @@ export async function planDetail(deps: Deps, caller: Caller, plan: Plan): Promis
 
 export async function shipDetail(deps: Deps, caller: Caller, ship: Ship): Promise<ShipDetail> {
   const open = await mayRead(deps, caller, ship)
-  const nothing: Fleet = { members: [], failures: [], restoreFailures: [], warnings: [] }
+  const nothing: Fleet = { members: [], failures: [], restoreFailures: [], grants: [], warnings: [] }
   const { members, ...fleet } = open ? await unstash(deps, ship.tenant, ship.fleet) : nothing
   return {
     ...shipView(ship),

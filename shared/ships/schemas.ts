@@ -120,6 +120,7 @@ export const ShipDetail = ShipView.extend({
   steps: z.array(ShipStep).describe('The jobs so far'),
   failures: z.array(Group).describe('What stopped it'),
   restoreFailures: z.array(Group).describe('What went wrong in going back'),
+  grants: z.array(Grant).describe('The access that going back gave'),
   minions: z.array(z.object({ id: z.string(), status: ShipStatus, note: z.string().optional() })),
   warnings: z.array(z.string()),
 })

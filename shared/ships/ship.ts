@@ -23,7 +23,7 @@ import { requireSoundTops } from '../releases/top-files.ts'
 import { DAY } from '../time.ts'
 import type { Machine } from './jobs.ts'
 import { noReaders, type Plan, type Undertaking } from './plan.ts'
-import type { Group, ShipStatus, ShipStep, ShipView } from './schemas.ts'
+import type { Grant, Group, ShipStatus, ShipStep, ShipView } from './schemas.ts'
 
 /** One minion's part in a ship. */
 export interface Member extends Machine {
@@ -44,6 +44,7 @@ export interface Fleet {
   members: Member[]
   failures: Group[]
   restoreFailures: Group[]
+  grants: Grant[]
   warnings: string[]
 }
 
@@ -106,7 +107,7 @@ export async function startShip(deps: Deps, caller: Caller, plan: Plan, force: b
     ...{ tenant, id, environment, release, previous, message, categories, key: caller.key, login: caller.subject },
     steps: [],
     judged: 0,
-    fleet: { value: { members: [], failures: [], restoreFailures: [], warnings } },
+    fleet: { value: { members: [], failures: [], restoreFailures: [], grants: [], warnings } },
     counts: { waiting: minions.length },
     verdict: 'running',
     createdAt: now,

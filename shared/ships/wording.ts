@@ -1,5 +1,5 @@
 /** Phrases that the service, the CLI and the console share. */
-import type { Group, PlanView, ShipStep } from './schemas.ts'
+import type { Grant, Group, PlanView, ShipStep } from './schemas.ts'
 
 const MAX_NAMED = 5
 
@@ -9,6 +9,8 @@ export function named(ids: string[]): string {
   const more = ids.length > MAX_NAMED ? ` and ${ids.length - MAX_NAMED} more` : ''
   return ids.slice(0, MAX_NAMED).join(', ') + more
 }
+
+export const grantText = ({ text, minions }: Grant): string => `${text}, on ${named(minions)}`
 
 export function groupTitle({ status, minions, states, moreStates }: Group, applied: boolean): string {
   const changes = counted(states.length + moreStates, 'state')

@@ -529,6 +529,26 @@ export const DIALOGS = {
       return { path: `/orchestrations/${jid}`, button: 'Cancel orchestration', outcome, read, after: 'admin' }
     },
   },
+  'pages/ships/plan.tsx': {
+    async Plan() {
+      const { environment, id } = await helpersOf(tenant).plan()
+      await push(environment)
+      const read = () => count('plans', (plan) => plan.environment === environment && plan.id !== id)
+      return { path: '/releases', row: await currentIn(environment), button: 'Plan', outcome: 'The test run has started', read, after: 1 }
+    },
+    async Ship() {
+      const { id } = await helpersOf(tenant).plan()
+      const read = () => count('ships', (ship) => ship.id === id)
+      return { path: `/ships/plans/${id}`, button: 'Ship', outcome: 'The ship has started', read, after: 1 }
+    },
+  },
+  'pages/ships/ship.tsx': {
+    async 'Cancel ship'() {
+      const { id } = await api.call('POST /v1/ships', { body: { plan: (await helpersOf(tenant).plan()).id } })
+      const read = async () => (await api.call('GET /v1/ships/{id}', { params: { id } })).cause
+      return { path: `/ships/${id}`, button: 'Cancel ship', outcome: 'Cancelled the ship', read, after: 'cancelled by admin' }
+    },
+  },
   'pages/run/start.tsx': {
     async Run() {
       const stem = fresh('wide')

@@ -76,6 +76,7 @@ const PAGES = {
   '/keys/gateways': (name) => fakeGateway(mother, tenant, name),
   '/nodegroups': (name) => put('nodegroups', name, { definition: 'web*' }),
   '/categories': (name) => put('categories', name),
+  '/ships': async () => (await helpersOf(tenant).plan()).environment,
   '/releases': (name) => push('base', name),
   [`/releases/${release}`]: (name) =>
     api.call('POST /v1/environments/{name}/promote', { params: { name }, body: { release } }),

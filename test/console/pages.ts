@@ -3,6 +3,7 @@
 import { Webhook } from 'standardwebhooks'
 import { afterAll, describe, expect, it, vi } from 'vitest'
 import { EVENT_TYPES } from '../../shared/webhooks/event-types.ts'
+import { planned, until } from '../shared/ships/support.ts'
 import { closeTabs, helpersOf, mother, received, shown, tabFor } from './world.ts'
 
 const { tenant, minions, failed, webhook, release } = shown
@@ -25,6 +26,26 @@ const minion = (id) => minions.find((each) => each.id === id)
 
 describe('pages', () => {
   afterAll(closeTabs)
+
+  it("shows a plan's changes, and why its ship went back", async () => {
+    const own = await mother.tenant()
+    const { id, environment, server } = await helpersOf(own).plan()
+    await own.api.call('POST /v1/ships', { body: { plan: id } })
+    await until(own, [server], 'ships', id)
+    const bad = await planned(own, [server], '502', { environment })
+    await own.api.call('POST /v1/ships', { body: { plan: bad.id } })
+    await until(own, [server], 'ships', bad.id)
+    const tab = await tabFor(own.key)
+    for (const [name, path, text] of [
+      ['ships', '/ships', /failed\s+1 restored.*succeeded\s+1 shipped.*1 would change/s],
+      ['plan', `/ships/plans/${bad.id}`, /1 state would change.*-v1\s+\+502/s],
+      ['ship', `/ships/${bad.id}`, /Stopped: the check site failed.*Went back.*answered 502.*Going back on 1 minion/s],
+    ]) {
+      await tab.visit(path)
+      await expect.poll(tab.main).toMatch(text)
+      await tab.check(name)
+    }
+  })
 
   it('stays on the page that was asked for, and stores a login in place of the key', async () => {
     expect(await page.locator('h1').innerText()).toBe('Minions')

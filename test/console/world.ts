@@ -7,6 +7,8 @@ import { pushProject } from '../../cli/project/push.ts'
 import { launchBrowser } from '../support/browser.ts'
 import { scratchFolders } from '../support/folders.ts'
 import { fakeMail } from '../support/mail.ts'
+import { letRead } from '../shared/releases/support.ts'
+import { planned, Server } from '../shared/ships/support.ts'
 import { startMother } from '../support/mother.ts'
 import { showcase } from '../support/showcase.ts'
 import { openTab } from '../support/tab.ts'
@@ -74,6 +76,13 @@ export function helpersOf(tenant) {
     async push(environment: string, message = fresh('push')) {
       const files = { 'salt/top.sls': "base:\n  '*': [site]\n", 'salt/site.sls': `# ${message}\n` }
       return (await pushProject(api, folder(files), { env: environment, message })).release
+    },
+    /** A plan that has ended, in a new environment of one minion. */
+    async plan(version = 'v1') {
+      const environment = fresh('env')
+      await letRead(tenant, environment, environment)
+      const server = await Server.enrol(tenant, environment, { category: environment })
+      return { server, ...(await planned(tenant, [server], version, { environment })) }
     },
     currentIn: async (environment: string) =>
       (await api.all('GET /v1/releases', { query: { environment } })).find(({ current }) => current)?.id,

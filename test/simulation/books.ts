@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util'
 import { runKey } from '../../shared/jobs/job.ts'
 import { minionKey } from '../../shared/minions/minion.ts'
 import { ok } from './cloud.ts'
+import { isOfShips } from './ships.ts'
 
 export const TENANTS = ['acme-corp', 'bolt-corp']
 
@@ -14,6 +15,11 @@ export class Books {
   starts = new Map()
   returns = new Map()
   orchestrations = []
+  ships = []
+  /** What machines did for plans and ships, in order. */
+  shipRuns = []
+  /** By release, the id whose check it breaks. */
+  breaks = new Map()
   events = []
   versions = []
   pushes = []
@@ -79,7 +85,7 @@ export class Books {
 
   started(machine, { jid, arg }) {
     const order = this.orders.get(arg[0])
-    this.world.check(order, 'nothing crosses tenants', `${machine.name} got ${arg[0]}`)
+    this.world.check(order || isOfShips({ arg }), 'nothing crosses tenants', `${machine.name} got ${arg[0]}`)
     this.starts.set(`${jid} ${machine.id}`, machine)
     if (!order?.rollout) return
     const ids = new Set(this.tenant.machines.map(({ id }) => id))
@@ -106,7 +112,9 @@ export class Books {
       'a pinned release is whole',
       release,
     )
-    this.world.check((this.releases.get(jid) ?? release) === release, 'a job has one release', jid)
+    // A job that meets a ship applies what was shipped.
+    const metShip = this.shipRuns.some(({ kind }) => kind === 'apply')
+    this.world.check(metShip || (this.releases.get(jid) ?? release) === release, 'a job has one release', jid)
     this.releases.set(jid, release)
   }
 }

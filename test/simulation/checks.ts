@@ -9,12 +9,14 @@ import { counterKey } from '../../shared/tenants/quotas.ts'
 import { checkOrchestrations } from './orchestrations.ts'
 import { checkReactions } from './reactions.ts'
 import { checkSchedule } from './schedules.ts'
+import { checkShips } from './ships.ts'
 
 const NOT_RUN = ['unreachable', 'cancelled', 'skipped']
 
 export async function checkTenant(tenant) {
   const log = (await tenant.call('GET /v1/audit?limit=1000')).body.items
   checkOrchestrations(tenant, log)
+  await checkShips(tenant, log)
   checkReactions(tenant)
   await checkJobs(tenant, log)
   checkSchedule(tenant)
@@ -112,7 +114,7 @@ function checkRuns({ world, books }, { jid, minions, counts, verdict, total, rol
     world.check(ENDS.includes(run.status), 'every target reaches one end', `${name} is ${run.status}`)
     world.check(!started || !NOT_RUN.includes(run.status), 'what is reported as not run has not run', name)
     world.check(started || run.retcode === null, 'what is reported as run has run', name)
-    const kept = run.return === returned?.return && run.retcode === returned?.retcode
+    const kept = isDeepStrictEqual(run.return, returned?.return) && run.retcode === returned?.retcode
     world.check(!returned || kept, 'no acknowledged return is lost', `${name} is ${run.status}`)
   }
   // A minion that is revoked while it sends a late return is not told that it was stored, and cannot send it again.

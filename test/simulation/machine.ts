@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto'
 import { MINUTE, SECOND } from '../../shared/time.ts'
 import { ok } from './cloud.ts'
 import { signature } from './host.ts'
+import { isOfShips, startShipJob } from './ships.ts'
 
 const base64 = (value) => Buffer.from(JSON.stringify(value)).toString('base64url')
 const NOISE = createHash('shake256', { outputLength: 3000 }).digest('base64')
@@ -174,18 +175,20 @@ export class Machine {
     this.started.add(job.jid)
     this.holding.set(job.jid, run)
     this.books.started(this, job)
+    const shipResult = isOfShips(job) && startShipJob(this, job)
     world.spawn(async () => {
-      if (job.fun === 'state.apply') await this.readRelease(job)
+      const release = job.fun === 'state.apply' ? await this.readRelease(job) : undefined
       const retcode = await new Promise((resolve) => {
         run.end = resolve
-        const lasts = world.pick([10, 10, 2 * SECOND, 40 * SECOND])
-        world.later(lasts, () => resolve(world.chance(0.15) ? 2 : 0))
+        const lasts = world.pick([10, 10, 2 * SECOND, shipResult ? 10 : 40 * SECOND])
+        world.later(lasts, () => resolve(world.chance(shipResult ? 0.03 : 0.15) ? 2 : 0))
       })
       // Some are too long for an item, even compressed.
       const padding = world.chance(0.1) ? NOISE : ''
-      const result = { retcode, success: retcode === 0, return: `${this.name} ${job.jid}${padding}` }
+      const plain = { retcode, success: retcode === 0, return: `${this.name} ${job.jid}${padding}` }
+      const result = shipResult ? shipResult(release, retcode) : plain
       const states = { highstate: true, test: false, succeeded: 1, changed: 0, failed: Number(this.failing) }
-      if (job.fun === 'state.apply') result.states = states
+      if (job.fun === 'state.apply' && !shipResult) result.states = states
       const served = () => (answer) => ok(answer) && this.books.returned(this, job.jid, result, answer)
       const answer = await this.cloud.insist(() => this.send(`PUT returns/${job.jid}`, result, served), 200)
       world.check(answer.body.code !== 'run_unknown', 'a claimed run takes its return', `${this.name} ${job.jid}`)
@@ -204,5 +207,6 @@ export class Machine {
     if (!ok(answer)) return
     const read = entries.map(([path, { sha256 }]) => [path, atob(answer.body.blobs[sha256].data)])
     this.books.read(jid, base.release, Object.fromEntries(read))
+    return base.release
   }
 }

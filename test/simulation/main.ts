@@ -32,7 +32,7 @@ async function story(world: World, keys, plant) {
     machines.some(({ holding, offlineUntil }) => holding.size || offlineUntil + MINUTE > world.now) ||
     cloud.ports.peekAll(shardsOf(id, 'watches')).some(({ due }) => due.at < world.now + MINUTE) ||
     cloud.ports.peekAll(shardsOf(id, 'reactions')).length > 0 ||
-    ['jobs', 'orchestrations', 'minions', 'things', 'notices', 'deliveries'].some((partition) =>
+    ['jobs', 'orchestrations', 'plans', 'ships', 'minions', 'things', 'notices', 'deliveries'].some((partition) =>
       cloud.ports.peekAll(shardsOf(id, partition)).some(({ due }) => due),
     )
   const deadline = world.now + RECOVERY

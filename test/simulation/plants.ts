@@ -68,6 +68,20 @@ export const PLANTS = {
       table.commit = (writes) => commit(writes[0].create?.pk.includes('#jobs#') ? writes.map(careless) : writes)
     },
   },
+  /** A ship notes its batch after the job's commit, so a crash can come between the two. */
+  'late-batch-note': {
+    breaks: 'no batch starts twice',
+    plant({ table }) {
+      const commit = table.commit.bind(table)
+      table.commit = async (writes) => {
+        const notes = writes.filter(({ replace }) => replace?.pk.includes('#ships#'))
+        if (!notes.length || !writes.some(({ create }) => create?.pk.includes('#jobs#'))) return commit(writes)
+        const outcome = await commit(writes.filter((write) => !notes.includes(write)))
+        if (outcome.ok) await commit(notes)
+        return outcome
+      }
+    },
+  },
   /** A reaction notes its job after the job's commit, so a crash can come between the two. */
   'late-reaction-note': {
     breaks: 'no reaction starts twice',

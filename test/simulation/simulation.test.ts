@@ -44,6 +44,7 @@ describe('the simulation', () => {
         'alert: minion.vulnerable open',
         'alert: minion.failing open',
         ...['succeeded', 'failed', 'incomplete'].map((verdict) => `orchestration: ${verdict}`),
+        ...['succeeded', 'stopped', 'a minion restored'].map((end) => `ship: ${end}`),
         'turn: started',
         'turn: on request',
         'reaction: started',

@@ -9,6 +9,7 @@ import { Machine } from './machine.ts'
 import { orchestrate } from './orchestrations.ts'
 import { REACTOR, sendEvent } from './reactions.ts'
 import { keepSchedule } from './schedules.ts'
+import { ship } from './ships.ts'
 
 /** Every tenant uses the same ids, so that a mix-up would show. */
 const IDS = ['db1', 'web1', 'web2', 'web3']
@@ -71,11 +72,13 @@ export class Tenant {
     const { world } = this
     for (const id of IDS.slice(0, actions > 1 ? 3 : 1)) this.begin(() => this.enrol(id, this.tokens[0]))
     if (actions > 1 && world.chance(0.5)) this.begin(() => keepSchedule(this))
+    if (actions > 1 && world.chance(0.3)) this.begin(() => this.push().then(() => ship(this)))
     const some = (use) => async () => this.machines.length && use(world.pick(this.machines))
     const choices = [
       ...Array(4).fill(() => this.job()),
       () => orchestrate(this),
       () => this.push(),
+      () => ship(this),
       () => this.enrol(world.pick(IDS), world.pick(this.tokens)),
       some((machine) => this.revoke(machine)),
       some((machine) => sendEvent(this, machine)),
@@ -109,14 +112,13 @@ export class Tenant {
     if (this.world.chance(0.6)) await this.enrol(id, this.tokens[0])
   }
 
-  async push() {
+  async upload(patience, draft?: boolean) {
     const version = `${this.name} version ${++this.serial}`
     const files = { 'top.sls': `${this.name} top`, 'a.sls': `${version} a`, 'b.sls': `${version} b` }
     this.books.versions.push(files)
-    const patience = this.patience()
     const plan = await this.call(
       'POST /v1/pushes',
-      { environment: 'base', states: manifestOf(files), pillar: withSettings(manifestOf(), REACTOR) },
+      { environment: 'base', states: manifestOf(files), pillar: withSettings(manifestOf(), REACTOR), draft },
       patience,
     )
     if (!ok(plan)) return
@@ -125,6 +127,13 @@ export class Tenant {
     for (const { url, sha256: hash } of signed.body.uploads ?? []) {
       this.cloud.ports.blobs.set(url, Buffer.from(Object.values(files).find((text) => sha256(text) === hash)))
     }
+    return { push, current }
+  }
+
+  async push() {
+    const patience = this.patience()
+    const { push, current } = (await this.upload(patience)) ?? {}
+    if (!push) return
     const commit = await this.call(`POST /v1/pushes/${push}/commit`, { replaces: current }, patience)
     if (!ok(commit)) return
     this.books.pushes.push(commit.body.release)

@@ -2,11 +2,15 @@
 import { useId, useState } from 'react'
 import { Action, withWarnings } from '../../ui/dialog.tsx'
 import { Field, options, plainChoices } from '../../ui/fields.tsx'
+import { counted } from '../../ui/text.tsx'
 import { Changes } from './changes.tsx'
 import type { ReleaseRow } from './releases.tsx'
 
 const currentIn = (all: ReleaseRow[], name: string): ReleaseRow | undefined =>
   all.find(({ environment, current }) => current && environment === name)
+
+const movedText = ({ environment, release, readers }: { environment: string; release: string; readers: number }): string =>
+  `${environment} is now on ${release}; it is read by ${counted(readers, 'minion')}, and nothing is applied yet`
 
 export function Roll({ release, all }: { release: ReleaseRow; all: ReleaseRow[] }) {
   const { id, environment } = release
@@ -23,9 +27,9 @@ export function Roll({ release, all }: { release: ReleaseRow; all: ReleaseRow[] 
           body: { release: id, replaces: now.id },
         })
       }
-      done={() => `${environment} is now on ${id}`}
+      done={movedText}
     >
-      <p>Nothing runs now. Minions get these changes at their next highstate:</p>
+      <p>Nothing runs now; for that, plan the release and ship it. Minions get these changes at their next highstate:</p>
       <Changes from={now.id} to={id} readable framed />
     </Action>
   )
@@ -42,7 +46,7 @@ export function Promote({ id, all, look }: { id: string; all: ReleaseRow[]; look
         const body = { release: id, replaces: currentIn(all, name)?.id ?? null }
         return client.call('POST /v1/environments/{name}/promote', { params: { name }, body })
       }}
-      done={({ environment, warnings }) => withWarnings(`${environment} is now on ${id}`, warnings)}
+      done={(move) => withWarnings(movedText(move), move.warnings)}
     >
       <Destination id={id} all={all} />
     </Action>

@@ -7,6 +7,7 @@ import { Empty, Loaded } from '../../ui/states.tsx'
 import { Badge } from '../../ui/status.tsx'
 import { Table } from '../../ui/table.tsx'
 import { counted, pathWith, When } from '../../ui/text.tsx'
+import { PlanRelease } from '../ships/plan.tsx'
 import { Promote, Roll } from './moves.tsx'
 
 export type ReleaseRow = ItemOf<'GET /v1/releases'>
@@ -65,6 +66,7 @@ function Environments({ all }: { all: ReleaseRow[] }) {
         actions={(release) =>
           release.mayChange && (
             <>
+              <PlanRelease id={release.id} environment={name} />
               <Roll release={release} all={all} />
               <Promote id={release.id} all={all} />
             </>

@@ -4,6 +4,7 @@ import { handleMessage } from '../../../functions/worker/handle.ts'
 import { jobKey } from '../../../shared/jobs/job.ts'
 import { Table } from '../../../shared/platform/table.ts'
 import { shipKey } from '../../../shared/ships/ship.ts'
+import { fakeGateway } from '../../support/fake-gateway.ts'
 import { refusal, startMother } from '../../support/mother.ts'
 import { begin, push } from '../releases/support.ts'
 import { planned, Server, until } from './support.ts'
@@ -92,6 +93,27 @@ it('goes back on every batch, the latest first, and says where that did not help
   expect(stepsOf(ended).slice(5)).toEqual(['restore 1', 'check-restored 1', 'restore 1', 'check-restored 1'])
   expect(ended.summary).toMatch(/^Going back did NOT restore a\. Went back to release \w+ on b, and the checks pass/)
   expect([versions(), servers[2].log]).toEqual([['v1', 'v1', 'v1'], ['check']])
+})
+
+it('names the access that going back gave again', async () => {
+  const { start, reach, servers } = await fleet(['a'])
+  const id = await start('502')
+  const granted = { 'test_|-ann_|-Grants access: ann gets sudo_|-nop': { result: true, changes: { new: 1 } } }
+  servers[0].instead = ({ fun }) => fun === 'state.apply' && servers[0].version === '502' && { return: granted }
+  expect(shipText(await reach(id))).toContain('Going back granted access again:\n  ann gets sudo, on a\n')
+})
+
+it('applies to an SSH host last, and does not call it checked', async () => {
+  const { tenant, api, servers, former } = await fleet(['b'])
+  const gateway = await fakeGateway(mother, tenant, 'bastion', 'ssh')
+  await gateway.report(['a'])
+  const work = () => gateway.work(({ fun }) => (fun === 'mother.checks' ? { retcode: 1, return: 'no such function' } : { return: {} }))
+  const both = [...servers, { work }]
+  const { id } = await planned(tenant, both, 'v2')
+  await api.call('POST /v1/ships', { body: { plan: id } })
+  const ended = await until(tenant, both, 'ships', id)
+  expect(ended).toMatchObject({ verdict: 'incomplete', previous: former, summary: expect.stringContaining('Not checked: a.') })
+  expect(await tenant.statuses(ended.steps[1].jid)).toEqual({ b: 'succeeded' })
 })
 
 it('lets nothing else spread the release, undo it or move the environment meanwhile', async () => {
