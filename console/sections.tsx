@@ -104,7 +104,13 @@ const SECTIONS: Section[] = [
     { path: '/categories', label: 'Categories', icon: Tags, page: <Categories /> },
   ]),
   ...inGroup('States', [
-    { path: '/ships', label: 'Plans and ships', icon: Rocket, page: <Ships />, below: { ':id': <Ship />, 'plans/:id': <Plan /> } },
+    {
+      path: '/ships',
+      label: 'Plans and ships',
+      icon: Rocket,
+      page: <Ships />,
+      below: { ':id': <Ship />, 'plans/:id': <Plan /> },
+    },
     { path: '/releases', label: 'Releases', icon: Package, page: <Releases />, below: { ':id': <Release /> } },
     { path: '/pillar', label: 'Pillar values', icon: Vault, page: <PillarValues /> },
     { path: '/library', label: 'Formula library', icon: BookOpen, page: <Library />, below: { ':name': <Library /> } },

@@ -127,10 +127,24 @@ async function groupsOf(
 }
 
 /** The former release gives back whatever access the new one had ended. */
-async function withGrants(deps: Deps, { tenant, release }: Ship, grants: Grant[], restored: { id: string; run: Run | undefined }[]): Promise<Grant[]> {
+async function withGrants(
+  deps: Deps,
+  { tenant, release }: Ship,
+  grants: Grant[],
+  restored: { id: string; run: Run | undefined }[],
+): Promise<Grant[]> {
   const maskOf = await masksFor(deps, tenant, release)
-  const outcomes = await inParallel(restored.slice(0, MAX_READ), async ({ id, run }): Promise<[string, Outcome]> => [id, await outcomeOf(deps, tenant, run, await maskOf(id))], 4)
-  const unread = restored.slice(MAX_READ).map(({ id }): [string, Outcome] => [id, { ...plainOutcome('changed'), grants: ['perhaps more, as only some minions were read'] }])
+  const outcomes = await inParallel(
+    restored.slice(0, MAX_READ),
+    async ({ id, run }): Promise<[string, Outcome]> => [id, await outcomeOf(deps, tenant, run, await maskOf(id))],
+    4,
+  )
+  const unread = restored
+    .slice(MAX_READ)
+    .map(({ id }): [string, Outcome] => [
+      id,
+      { ...plainOutcome('changed'), grants: ['perhaps more, as only some minions were read'] },
+    ])
   return withOutcomes({ groups: [], grants }, [...outcomes, ...unread]).grants
 }
 

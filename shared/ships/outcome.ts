@@ -60,7 +60,9 @@ export function withoutTraceback(text: string): string {
     .map((line) => line.replace(/^[\w.]+\.\w+(Error|Exception): /, '').trimEnd())
     .filter((line) => line && !/^(During handling of the above|The above exception was)/.test(line))
   // Each exception of a chain repeats the message of the one before.
-  const once = lines.filter((line, at) => !lines.slice(Math.max(0, at - MAX_LINES), at).some((earlier) => earlier.endsWith(line)))
+  const once = lines.filter(
+    (line, at) => !lines.slice(Math.max(0, at - MAX_LINES), at).some((earlier) => earlier.endsWith(line)),
+  )
   return once.join('\n').replace(/\n; (line \d+)$/, '; $1')
 }
 

@@ -534,7 +534,14 @@ export const DIALOGS = {
       const { environment, id } = await helpersOf(tenant).plan()
       await push(environment)
       const read = () => count('plans', (plan) => plan.environment === environment && plan.id !== id)
-      return { path: '/releases', row: await currentIn(environment), button: 'Plan', outcome: 'The test run has started', read, after: 1 }
+      return {
+        path: '/releases',
+        row: await currentIn(environment),
+        button: 'Plan',
+        outcome: 'The test run has started',
+        read,
+        after: 1,
+      }
     },
     async Ship() {
       const { id } = await helpersOf(tenant).plan()
@@ -546,7 +553,13 @@ export const DIALOGS = {
     async 'Cancel ship'() {
       const { id } = await api.call('POST /v1/ships', { body: { plan: (await helpersOf(tenant).plan()).id } })
       const read = async () => (await api.call('GET /v1/ships/{id}', { params: { id } })).cause
-      return { path: `/ships/${id}`, button: 'Cancel ship', outcome: 'Cancelled the ship', read, after: 'cancelled by admin' }
+      return {
+        path: `/ships/${id}`,
+        button: 'Cancel ship',
+        outcome: 'Cancelled the ship',
+        read,
+        after: 'cancelled by admin',
+      }
     },
   },
   'pages/run/start.tsx': {

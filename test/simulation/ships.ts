@@ -43,7 +43,12 @@ export function startShipJob(machine, job) {
     const applied = own.filter(({ kind }) => kind === 'apply')
     world.check(!applied.some((run) => run.machine === machine), 'no batch starts twice', `${ship.id} ${machine.name}`)
     // One that has lost its key, or its id to another, is no longer waited for.
-    const earlier = applied.filter((run) => run.jid < job.jid && tenant.machines.filter(({ id }) => id === run.machine.id).length === 1 && !run.machine.revocationAsked)
+    const earlier = applied.filter(
+      (run) =>
+        run.jid < job.jid &&
+        tenant.machines.filter(({ id }) => id === run.machine.id).length === 1 &&
+        !run.machine.revocationAsked,
+    )
     for (const { machine: other } of earlier) {
       const runs = own.filter((run) => run.machine === other)
       const excused = runs.some(({ kind, passed }) => kind === 'check-before' && passed === false)
@@ -56,7 +61,11 @@ export function startShipJob(machine, job) {
   return (release: string | undefined, retcode: number) => {
     if (job.fun === 'mother.checks') {
       entry.passed = retcode === 0 && books.breaks.get(machine.applied) !== machine.id
-      return { retcode: Number(!entry.passed), success: entry.passed, return: { ok: entry.passed, checks: { site: { ok: entry.passed } } } }
+      return {
+        retcode: Number(!entry.passed),
+        success: entry.passed,
+        return: { ok: entry.passed, checks: { site: { ok: entry.passed } } },
+      }
     }
     if (!job.kwarg.test) entry.release = machine.applied = release
     const state = { result: retcode === 0, changes: {} }
@@ -67,27 +76,48 @@ export function startShipJob(machine, job) {
 export async function checkShips(tenant, log) {
   const { world, books, cloud } = tenant
   const ships = stored(tenant, 'ships')
-  for (const id of books.ships) world.check(ships.some((ship) => ship.id === id), 'no acknowledged ship is lost', id)
-  world.check(stored(tenant, 'plans').every(({ verdict }) => verdict !== 'running'), 'every ship ends', 'a plan')
+  for (const id of books.ships)
+    world.check(
+      ships.some((ship) => ship.id === id),
+      'no acknowledged ship is lost',
+      id,
+    )
+  world.check(
+    stored(tenant, 'plans').every(({ verdict }) => verdict !== 'running'),
+    'every ship ends',
+    'a plan',
+  )
   world.check(!stored(tenant, 'environments').some((item) => item.ship), 'every ship ends', 'its lock stays')
 
-  const spans = ships.filter(({ steps }) => steps.length).map(({ steps }) => [steps[0], steps.at(-1)].map(({ jid }) => cloud.ports.jobTimes.get(jid).stored))
-  for (const a of spans) for (const b of spans) world.check(a === b || a[1] <= b[0] || b[1] <= a[0], 'ships do not overlap', `${a} and ${b}`)
+  const spans = ships
+    .filter(({ steps }) => steps.length)
+    .map(({ steps }) => [steps[0], steps.at(-1)].map(({ jid }) => cloud.ports.jobTimes.get(jid).stored))
+  for (const a of spans)
+    for (const b of spans) world.check(a === b || a[1] <= b[0] || b[1] <= a[0], 'ships do not overlap', `${a} and ${b}`)
 
   for (const { id, verdict, stop, release, previous } of ships) {
     world.count(`ship: ${stop ? 'stopped' : verdict}`)
-    const entries = (action: string, subject: string) => log.filter((each) => each.action === action && each.subject === subject).length
+    const entries = (action: string, subject: string) =>
+      log.filter((each) => each.action === action && each.subject === subject).length
     world.check(verdict !== 'running', 'every ship ends', id)
     world.check(entries('ship.start', id) === 1 && entries('ship.finish', id) === 1, 'a change is audited', id)
-    world.check(entries('release.push', release) === (stop ? 0 : 1), 'only a ship that passed moves the environment', id)
+    world.check(
+      entries('release.push', release) === (stop ? 0 : 1),
+      'only a ship that passed moves the environment',
+      id,
+    )
 
     const { minions } = (await tenant.call(`GET /v1/ships/${id}`)).body
     const runs = books.shipRuns.filter((run) => run.ship === id)
     for (const { machine, release: applied } of runs.filter(({ kind }) => kind === 'apply')) {
       world.check((applied ?? release) === release, 'a ship applies its release', `${id} ${machine.name}`)
       if (!stop || !previous) continue
-      const isRestored = runs.some((run) => run.machine === machine && run.kind === 'restore' && run.release === previous)
-      const isTold = minions.some((minion) => minion.id === machine.id && ['not-restored', 'gone'].includes(minion.status))
+      const isRestored = runs.some(
+        (run) => run.machine === machine && run.kind === 'restore' && run.release === previous,
+      )
+      const isTold = minions.some(
+        (minion) => minion.id === machine.id && ['not-restored', 'gone'].includes(minion.status),
+      )
       world.count(`ship: a minion ${isRestored ? 'restored' : 'told as not restored'}`)
       world.check(isRestored || isTold, 'every changed minion is restored', `${id} ${machine.name}`)
     }

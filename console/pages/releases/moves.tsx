@@ -9,7 +9,15 @@ import type { ReleaseRow } from './releases.tsx'
 const currentIn = (all: ReleaseRow[], name: string): ReleaseRow | undefined =>
   all.find(({ environment, current }) => current && environment === name)
 
-const movedText = ({ environment, release, readers }: { environment: string; release: string; readers: number }): string =>
+const movedText = ({
+  environment,
+  release,
+  readers,
+}: {
+  environment: string
+  release: string
+  readers: number
+}): string =>
   `${environment} is now on ${release}; it is read by ${counted(readers, 'minion')}, and nothing is applied yet`
 
 export function Roll({ release, all }: { release: ReleaseRow; all: ReleaseRow[] }) {
@@ -29,7 +37,9 @@ export function Roll({ release, all }: { release: ReleaseRow; all: ReleaseRow[] 
       }
       done={movedText}
     >
-      <p>Nothing runs now; for that, plan the release and ship it. Minions get these changes at their next highstate:</p>
+      <p>
+        Nothing runs now; for that, plan the release and ship it. Minions get these changes at their next highstate:
+      </p>
       <Changes from={now.id} to={id} readable framed />
     </Action>
   )

@@ -69,7 +69,8 @@ function ShipIt({ plan }: { plan: PlanDetail }) {
     >
       <Warnings texts={grantsOf(plan)} />
       <p>
-        It goes to {counted(total, 'minion')}: one first, then a quarter at a time, each batch with its checks. If one fails, the former release is applied again.
+        It goes to {counted(total, 'minion')}: one first, then a quarter at a time, each batch with its checks. If one
+        fails, the former release is applied again.
       </p>
     </Action>
   )
@@ -81,14 +82,22 @@ export function PlanRelease({ id, environment }: { id: string; environment: stri
     <Action
       label="Plan"
       title={`Plan ${id}`}
-      perform={(client, form) => client.call('POST /v1/plans', { body: { environment: form.required('environment'), release: id } })}
+      perform={(client, form) =>
+        client.call('POST /v1/plans', { body: { environment: form.required('environment'), release: id } })
+      }
       done={(plan) => (
         <p>
           The test run has started. <Link to={`/ships/plans/${plan.id}`}>Open the plan</Link>.
         </p>
       )}
     >
-      <Field label="Environment" name="environment" required defaultValue={environment} hint="Its minions make a test run of this release. You can then ship it there." />
+      <Field
+        label="Environment"
+        name="environment"
+        required
+        defaultValue={environment}
+        hint="Its minions make a test run of this release. You can then ship it there."
+      />
     </Action>
   )
 }

@@ -10,9 +10,13 @@ import { Diff } from '../../ui/value.tsx'
 
 const OPEN_AT_FIRST = 5
 
-export const whileRunning = (found: { verdict: string } | undefined) => (found ? found.verdict === 'running' && 2000 : REFRESH_MS)
+export const whileRunning = (found: { verdict: string } | undefined) =>
+  found ? found.verdict === 'running' && 2000 : REFRESH_MS
 
-export function planCounts({ apply, counts: { changed, absent, ...others } }: PlanView): Record<string, number | undefined> {
+export function planCounts({
+  apply,
+  counts: { changed, absent, ...others },
+}: PlanView): Record<string, number | undefined> {
   return { ...others, [apply ? 'changed' : 'would-change']: changed, away: absent }
 }
 

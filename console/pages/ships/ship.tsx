@@ -12,7 +12,8 @@ import { When } from '../../ui/text.tsx'
 import { factsOf, Groups, whileRunning } from './report.tsx'
 
 /** What needs attention comes first. */
-const ORDER = 'not-restored failed unhealthy unchecked away applying checking restoring restored shipped waiting gone'.split(' ')
+const ORDER =
+  'not-restored failed unhealthy unchecked away applying checking restoring restored shipped waiting gone'.split(' ')
 
 export function Ship() {
   const { id = '' } = useParams()
@@ -36,7 +37,13 @@ function Course({ ship }: { ship: ShipDetail }) {
   const [minions, more] = useFirst(inOrder, 50)
   return (
     <>
-      <Warnings texts={[...(cause ? [`Stopped: ${cause}.`] : []), ...ship.grants.map((grant) => `Going back granted access again: ${grantText(grant)}`), ...ship.warnings]} />
+      <Warnings
+        texts={[
+          ...(cause ? [`Stopped: ${cause}.`] : []),
+          ...ship.grants.map((grant) => `Going back granted access again: ${grantText(grant)}`),
+          ...ship.warnings,
+        ]}
+      />
       {summary && <Notice>{summary}</Notice>}
       <Groups groups={ship.failures} applied />
       <Groups groups={ship.restoreFailures} applied />

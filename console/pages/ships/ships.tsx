@@ -11,7 +11,8 @@ import { planCounts } from './report.tsx'
 type PlanRow = ItemOf<'GET /v1/plans'>
 type ShipRow = ItemOf<'GET /v1/ships'>
 
-const every = (rows: { verdict: string }[] | undefined) => (rows?.some(({ verdict }) => verdict === 'running') ? 3000 : REFRESH_MS)
+const every = (rows: { verdict: string }[] | undefined) =>
+  rows?.some(({ verdict }) => verdict === 'running') ? 3000 : REFRESH_MS
 
 const columnsUnder = (path: string) => ({
   release: ({ id, message, release }: PlanRow | ShipRow) => (
@@ -40,7 +41,10 @@ export function Ships() {
   const ships = useList('GET /v1/ships', { query: { limit: 10 } }, { every })
   const plans = useList('GET /v1/plans', { query: { limit: 20 } }, { every })
   return (
-    <Page title="Plans and ships" about="A plan shows what a release would change. A ship rolls it out with checks, and goes back if they fail.">
+    <Page
+      title="Plans and ships"
+      about="A plan shows what a release would change. A ship rolls it out with checks, and goes back if they fail."
+    >
       <Card title="Ships">
         <List
           list={ships}

@@ -107,12 +107,20 @@ it('applies to an SSH host last, and does not call it checked', async () => {
   const { tenant, api, servers, former } = await fleet(['b'])
   const gateway = await fakeGateway(mother, tenant, 'bastion', 'ssh')
   await gateway.report(['a'])
-  const work = () => gateway.work(({ fun }) => (fun === 'mother.checks' ? { retcode: 1, return: 'no such function' } : { return: {} }))
+  async function work() {
+    for (const { jid, fun } of (await gateway.sync()).jobs) {
+      await gateway.finish(jid, 'a', fun === 'mother.checks' ? { retcode: 1, return: 'unknown' } : { return: {} })
+    }
+  }
   const both = [...servers, { work }]
   const { id } = await planned(tenant, both, 'v2')
   await api.call('POST /v1/ships', { body: { plan: id } })
   const ended = await until(tenant, both, 'ships', id)
-  expect(ended).toMatchObject({ verdict: 'incomplete', previous: former, summary: expect.stringContaining('Not checked: a.') })
+  expect(ended).toMatchObject({
+    verdict: 'incomplete',
+    previous: former,
+    summary: expect.stringContaining('Not checked: a.'),
+  })
   expect(await tenant.statuses(ended.steps[1].jid)).toEqual({ b: 'succeeded' })
 })
 
