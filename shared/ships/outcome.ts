@@ -55,6 +55,7 @@ export function withoutTraceback(text: string): string {
   const lines = text
     .replace(/\n---\n[\s\S]*?\n---(?=\n|$)/g, '')
     .replace('Problem running salt function in Jinja template: ', '')
+    .replace(/^.*\/libmother\/fail\.jinja\(\d+\):$/gm, '')
     .replace(/Traceback \(most recent call last\):\n( .*\n)*/g, '\n')
     .split('\n')
     .map((line) => line.replace(/^[\w.]+\.\w+(Error|Exception): /, '').trimEnd())
