@@ -4,15 +4,11 @@ import { createServer } from 'node:http'
 import { buffer } from 'node:stream/consumers'
 import { afterAll, afterEach, expect } from 'vitest'
 import { pushProject } from '../../cli/project/push.ts'
-
-
+import { letRead } from '../shared/releases/support.ts'
+import { planned, Server } from '../shared/ships/support.ts'
 import { launchBrowser } from '../support/browser.ts'
 import { scratchFolders } from '../support/folders.ts'
 import { fakeMail } from '../support/mail.ts'
-
-import { letRead } from '../shared/releases/support.ts'
-
-import { planned, Server } from '../shared/ships/support.ts'
 import { startMother } from '../support/mother.ts'
 import { showcase } from '../support/showcase.ts'
 import { openTab } from '../support/tab.ts'
