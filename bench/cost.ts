@@ -53,6 +53,7 @@ const months: [string, Usage, number?][] = [
   ['Beside: 20 checks a day that fail and recover', sumOf([TROUBLES, used.checkTrouble])],
   ['Beside: a schedule with a turn every half hour', sumOf([48 * DAYS, used.scheduleTurn])],
   ['Beside: a webhook for those alerts and jobs', sumOf([2 * TROUBLES + 48 * DAYS, used.webhookMessage])],
+  ['Beside: mail to a contact about those alerts', sumOf([TROUBLES, used.mailedTrouble])],
 ]
 
 const counts = [

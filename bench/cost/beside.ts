@@ -6,13 +6,13 @@ import { feedKey } from '../../shared/advisories/feed.ts'
 import { inParallel } from '../../shared/batches.ts'
 import type { Deps } from '../../shared/deps.ts'
 import { itemKey } from '../../shared/platform/layout.ts'
+import type { MailMessage } from '../../shared/platform/ports.ts'
 import type { Meter } from './meter.ts'
 import type { CountedMinion } from './minion.ts'
 import { sumOf, type Usage } from './prices.ts'
 
 export interface Rig {
   api: Client
-  url: string
   deps: Deps
   tenant: string
   meter: Meter
@@ -72,7 +72,7 @@ export async function measurePackages({ deps, minions, feedFile, measure }: Rig)
 }
 
 /** A trouble is a check that fails and then recovers, so it opens an alert and resolves it. */
-export async function measureAlerts({ api, minions, measure }: Rig) {
+export async function measureAlerts({ api, meter, minions, measure }: Rig) {
   const report = (status: 'passing' | 'failing') =>
     measure(1, async () => {
       const check = {
@@ -92,7 +92,18 @@ export async function measureAlerts({ api, minions, measure }: Rig) {
   const webhookMessage = sumOf([1 / 2, less(await trouble(), checkTrouble)])
   if (webhookMessage.callsOut !== 1) throw new Error('a trouble did not send two messages to the webhook')
   await api.call('DELETE /v1/webhooks/{id}', { params: { id } })
-  return { checkTrouble, webhookMessage }
+
+  const mailbox: MailMessage[] = []
+  meter.mailbox = mailbox
+  const body = { contact: 'ops@example.com' }
+  await measure(1, () => api.call('PATCH /v1/minions/{id}', { params: { id: 'web-0' }, body }))
+  const link = /http\S+\/mail\/confirm\S+/.exec(mailbox[0]?.text ?? '')?.[0]
+  if (!link) throw new Error('the contact was not asked to confirm')
+  await measure(1, () => fetch(link, { method: 'POST' }))
+  const mailedTrouble = less(await trouble(), checkTrouble)
+  if (!mailedTrouble.mails) throw new Error('a trouble sent no mail')
+  meter.mailbox = undefined
+  return { checkTrouble, webhookMessage, mailedTrouble }
 }
 
 /** A turn of a schedule, with its job for one minion. */

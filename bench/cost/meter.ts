@@ -2,6 +2,7 @@ import { subscribe } from 'node:diagnostics_channel'
 import type { Socket } from 'node:net'
 import type { Deps } from '../../shared/deps.ts'
 import { DynamoStore } from '../../shared/platform/aws/table.ts'
+import type { Mail, MailMessage } from '../../shared/platform/ports.ts'
 import { Table } from '../../shared/platform/table.ts'
 import { WAIT_MEMORY_MB } from '../../shared/stack/concurrency.ts'
 import { clientOf, MemoryDynamo } from '../../test/support/aws/memory-dynamo.ts'
@@ -27,6 +28,8 @@ const HANDSHAKE_BYTES = 2750
 /** Counts what AWS would bill for, from the calls that the real handlers make. */
 export class Meter {
   readonly capacity = new Capacity()
+  /** Mail is off, as it is by default, until this is set. */
+  mailbox: MailMessage[] | undefined
   private usage: Usage = {}
 
   add(unit: Unit, amount = 1): void {
@@ -76,7 +79,7 @@ export class Meter {
     this.add('gbSeconds', CALL_SECONDS * FUNCTION_GB)
   }
 
-  callOut(unit: Unit, text: string): void {
+  private callOut(unit: Unit, text: string): void {
     this.add(unit)
     this.add('gbSeconds', CALL_OUT_SECONDS * FUNCTION_GB)
     this.add('egressGb', (Buffer.byteLength(text) + HANDSHAKE_BYTES) / 1e9)
@@ -107,8 +110,20 @@ export class Meter {
         this.call(unit, amount)
         return method(...args)
       }
+    const mail: Mail = {
+      send: async (message) => {
+        this.callOut('mails', message.text)
+        this.mailbox?.push(message)
+        return { status: 'sent' }
+      },
+      problems: async () => [],
+    }
+    const isMailOn = (): boolean => this.mailbox !== undefined
     return {
       ...deps,
+      get mail() {
+        return isMailOn() ? mail : undefined
+      },
       table: this.table(deps.now),
       waker: undefined,
       http: {

@@ -151,7 +151,7 @@ export async function measureOperations(size: number): Promise<Measured> {
     // The first finds whatever has fallen due.
     await measure(1, () => sweep(service.deps))
     const idleSweep = await measure(1, () => sweep(service.deps).then(() => meter.invocation()))
-    const rig = { api, url, deps: service.deps, tenant, meter, minions, feedFile, measure }
+    const rig = { api, deps: service.deps, tenant, meter, minions, feedFile, measure }
     const scheduleTurn = await measureTurn(rig)
     const beside = { scheduleTurn, ...(await measureAlerts(rig)), ...(await measurePackages(rig)) }
     return {
