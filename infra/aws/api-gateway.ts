@@ -68,14 +68,15 @@ export class ApiGateway extends Construct {
   }
 
   /** Apart from the constructor, because the function's environment holds the URL. */
-  serve(handler: IFunction): void {
-    const route = new apigateway.HttpRoute(this, 'Route', {
-      httpApi: this.api,
-      routeKey: apigateway.HttpRouteKey.DEFAULT,
-      integration: new HttpLambdaIntegration('Integration', handler),
-    })
+  serve(handler: IFunction, waiter: IFunction): void {
+    this.route('Route', apigateway.HttpRouteKey.DEFAULT, handler)
+    this.route('WaitRoute', apigateway.HttpRouteKey.with('/v1/jobs/{jid}/wait', apigateway.HttpMethod.GET), waiter)
+  }
+
+  private route(id: string, routeKey: apigateway.HttpRouteKey, handler: IFunction): void {
+    const integration = new HttpLambdaIntegration('Integration', handler)
     except(
-      route,
+      new apigateway.HttpRoute(this, id, { httpApi: this.api, routeKey, integration }),
       'APIG4',
       "The function checks each route's declared permission, against keys that it reads on request.",
     )

@@ -41,6 +41,7 @@ export function loggingRole(scope: Construct, logs: LogGroup): Role {
 export class ServiceFunction extends Construct {
   readonly function: lambda.Function
   readonly role: Role
+  private readonly settings: lambda.FunctionProps
 
   constructor(scope: Construct, id: string, props: ServiceFunctionProps) {
     super(scope, id)
@@ -50,7 +51,7 @@ export class ServiceFunction extends Construct {
 
     const logs = logGroup(this, 'Logs', logRetention)
     this.role = loggingRole(this, logs)
-    this.function = new lambda.Function(this, 'Function', {
+    this.settings = {
       ...sizing,
       description: `Mother's ${bundle}`,
       runtime: lambda.Runtime.NODEJS_24_X,
@@ -64,7 +65,14 @@ export class ServiceFunction extends Construct {
       systemLogLevelV2: lambda.SystemLogLevel.WARN,
       applicationLogLevelV2: lambda.ApplicationLogLevel.INFO,
       environment: { ...environment, MOTHER_ASSETS: 'assets', POWERTOOLS_SERVICE_NAME: service },
-    })
-    except(this.function, 'L1', 'The runtime moves with a release of Mother, not with an upgrade of the CDK.')
+    }
+    this.function = this.create(this, 'Function')
+  }
+
+  /** Makes a function with this one's bundle, role, log group and variables. */
+  create(scope: Construct, id: string, changes: Partial<lambda.FunctionProps> = {}): lambda.Function {
+    const made = new lambda.Function(scope, id, { ...this.settings, ...changes })
+    except(made, 'L1', 'The runtime moves with a release of Mother, not with an upgrade of the CDK.')
+    return made
   }
 }

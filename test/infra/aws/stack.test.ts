@@ -5,6 +5,7 @@ import { promisify } from 'node:util'
 import { describe, expect, it } from 'vitest'
 import { minionPolicy } from '../../../shared/platform/iot-policy.ts'
 import { BLOB_AREAS, SYSTEM_AREAS } from '../../../shared/platform/layout.ts'
+import { WAIT_MEMORY_MB } from '../../../shared/stack/concurrency.ts'
 import { grantsOf, statementsOf } from '../../support/aws/iam.ts'
 import { ACCOUNT, REGION, tool } from '../../support/aws/moto.ts'
 import { KMS_KEY, resolved, synthesized } from '../../support/aws/template.ts'
@@ -132,7 +133,8 @@ describe('the stack', () => {
     expect(DefaultRouteSettings).toEqual({ ThrottlingRateLimit: 2000, ThrottlingBurstLimit: 1250 })
     expect(AccessLogSettings.Format).toContain('$context.requestId')
     expect(AccessLogSettings.Format).not.toMatch(/query|header|authorizer/i)
-    expect(stack.one('AWS::ApiGatewayV2::Integration').Properties.PayloadFormatVersion).toBe('2.0')
+    const integrations = stack.all('AWS::ApiGatewayV2::Integration')
+    expect(integrations.map(({ Properties }) => Properties.PayloadFormatVersion)).toEqual(['2.0', '2.0'])
   })
 
   it('lets every log expire, and sends every alarm to a topic that alarms may publish to', () => {
@@ -271,6 +273,21 @@ describe('its functions', () => {
     }
 
     expect(await Promise.all(FUNCTIONS.map(holds))).toEqual([false, false, false, true])
+  })
+
+  it("serve a job's wait from a smaller copy of the API", () => {
+    const [api, waiter] = ['Api', 'Waiter'].map((name) => functionOf(stack, name))
+    const route = stack.one('AWS::ApiGatewayV2::Route', 'WaitRoute').Properties
+    const integration = stack.one('AWS::ApiGatewayV2::Integration', 'WaitRoute')
+
+    expect(waiter.Properties).toEqual({
+      ...api.Properties,
+      MemorySize: WAIT_MEMORY_MB,
+      Description: expect.any(String),
+    })
+    expect(route.RouteKey).toBe('GET /v1/jobs/{jid}/wait')
+    expect(JSON.stringify(route.Target)).toContain(integration.id)
+    expect(integration.Properties.IntegrationUri).toEqual({ 'Fn::GetAtt': [waiter.id, 'Arn'] })
   })
 
   it('keep tenants apart in render', () => {
