@@ -38,10 +38,11 @@ const months: [string, Usage, number?][] = [
   ['Idle', idle, 2],
   ['1,000 minions, no jobs', connected],
   ['+ a command to all every half hour', busy(used.fleetCommand), 19],
-  ['+ 48 commands to all in one hour of each day', sumOf([1, connected], [EVERY_HALF_HOUR, used.fleetCommand]), 21],
+  ['+ 48 commands to all in one hour of each day', sumOf([1, connected], [EVERY_HALF_HOUR, used.bunchedCommand]), 21],
   ['+ a highstate on all every half hour', busy(used.fleetHighstate)],
   ['+ a job of its own for each minion every half hour', busy(used.singleCommand)],
   ['A million jobs, each for one minion', sumOf([1e6, used.singleCommand]), 35],
+  ['A million that nobody waits for', sumOf([1e6, used.unwaitedCommand])],
   [
     'Beside: a package report a day, of which one a week has a change',
     sumOf([(FLEET * DAYS * 6) / 7, used.samePackages], [(FLEET * DAYS) / 7, used.changedPackages]),

@@ -35,7 +35,9 @@ type Operation =
   | 'fleetCommand'
   | 'alertsLook'
   | 'fleetHighstate'
+  | 'bunchedCommand'
   | 'singleCommand'
+  | 'unwaitedCommand'
   | 'scheduleTurn'
   | keyof Awaited<ReturnType<typeof measureAlerts>>
   | keyof Awaited<ReturnType<typeof measurePackages>>
@@ -104,10 +106,12 @@ export async function measureOperations(size: number): Promise<Measured> {
     const { token } = await api.call('POST /v1/tokens', { body: {} })
     await pushSample(api, join(dir, 'project'))
 
+    const start = (tgt: string, fun: string) =>
+      api.call('POST /v1/jobs', { body: { tgt, fun }, headers: { 'idempotency-key': randomBytes(16).toString('hex') } })
+
     /** As `mother run` does, which waits for every return. */
     async function run(tgt: string, fun: string): Promise<void> {
-      const headers = { 'idempotency-key': randomBytes(16).toString('hex') }
-      let job: JobProgress = await api.call('POST /v1/jobs', { body: { tgt, fun }, headers })
+      let job: JobProgress = await start(tgt, fun)
       while (!job.done) job = await api.call('GET /v1/jobs/{jid}/wait', { params: job, query: { cursor: job.cursor } })
       if (job.verdict !== 'succeeded') throw new Error(`${fun} was ${job.verdict}`)
     }
@@ -128,11 +132,26 @@ export async function measureOperations(size: number): Promise<Measured> {
     const checkIn = await measure(size, () => inParallel(minions, (minion) => minion.sync()))
     if (Math.round(checkIn.httpRequests ?? 0) !== 1)
       throw new Error('the meter does not see one request for a check-in')
-    const fleetCommand = await measure(size, () => run('*', 'cmd.run'))
+    const bunchedCommand = await measure(size, () => run('*', 'cmd.run'))
+    /** Every other one of these writes the minions' last-seen. */
+    const halfHourly = (fun: string): Promise<Usage> =>
+      measure(2 * size, async () => {
+        for (const minutes of [20, 30]) {
+          await timeline.pass(minutes * MINUTE)
+          await run('*', fun)
+        }
+      })
+    const fleetCommand = await halfHourly('cmd.run')
     // The first compiles every pillar, which later ones need not.
     await measure(size, () => run('*', 'state.apply'))
-    const fleetHighstate = await measure(size, () => run('*', 'state.apply'))
-    const singleCommand = await measure(1, () => run('web-0', 'cmd.run'))
+    const fleetHighstate = await halfHourly('state.apply')
+    // A million a month are one every few seconds, so they share the write of their key's last use.
+    const oneByOne = (start: (id: string) => Promise<unknown>): Promise<Usage> =>
+      measure(5, async () => {
+        for (const id of ids.slice(0, 5)) await start(id)
+      })
+    const singleCommand = await oneByOne((id) => run(id, 'cmd.run'))
+    const unwaitedCommand = await oneByOne((id) => start(id, 'cmd.run'))
     const reconnection = await measure(size, () =>
       inParallel([...things], async ([clientId, minion]) => {
         const event = { type: 'presence', clientId, timestamp: timeline.now() } as const
@@ -161,9 +180,11 @@ export async function measureOperations(size: number): Promise<Measured> {
         reconnection,
         checkIn,
         fleetCommand,
+        bunchedCommand,
         alertsLook,
         fleetHighstate,
         singleCommand,
+        unwaitedCommand,
         ...beside,
       },
       checkInSeconds: Math.min(...checkIns),

@@ -23,8 +23,8 @@ export function watchJob(deps: Deps, job: Job, runs: Runs): Watcher {
   return deps.waker ? listening(deps, deps.waker, job, runs) : polling(deps, runs)
 }
 
-/** No minion claims, runs and returns a job sooner. */
-const QUICKEST_JOB_MS = 20
+/** On AWS, hardly any minion is rung, claims, runs and returns a job sooner. */
+const QUICKEST_JOB_MS = 100
 /** With more open runs than this, a sample of them tells when to look. */
 const SAMPLED_FROM = 50
 const SAMPLE = 12
@@ -117,12 +117,8 @@ async function unendedTargets(deps: Deps, job: Job, runs: Runs): Promise<Target[
   return [...open.values()].filter(([id]) => !isEnd(runs.get(id)?.status))
 }
 
-/**
- * A quick or narrow job's end is seen promptly, a slow or wide one costs few reads, and a table that was slow to answer
- * is left in peace for longer.
- */
-function pollPause({ releasedAt, total }: Job, now: number, lookMs: number): number {
+/** An end is seen at most a fifth of the job's age late. A table that was slow to answer is left in peace for longer. */
+function pollPause({ releasedAt }: Job, now: number, lookMs: number): number {
   const age = now - releasedAt
-  const byAge = Math.min(age / 5, 10 + (age * Math.min(total, 5)) / 30)
-  return Math.min(1000, Math.max(5, QUICKEST_JOB_MS - age, total / 4, byAge, Math.min(4 * lookMs, age / 2)))
+  return Math.min(1000, Math.max(QUICKEST_JOB_MS, age / 5, Math.min(4 * lookMs, age / 2)))
 }
