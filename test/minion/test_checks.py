@@ -129,6 +129,7 @@ def test_http(site, monkeypatch):
         assert_reasons(
             [
                 (at(f"{site.http}/é?q=é", contains="Café"), "passed"),
+                (at(site.http, contains="Cafe\u0301", timeout="5"), "passed"),
                 (at(site.http, contains=SECRET), "answered 200 without the expected text"),
                 (at(f"{site.http}/502?key={SECRET}"), "answered 502, not 200-399"),
                 (at(f"{site.http}/502", status=[200, "500-503"]), "passed"),

@@ -38,9 +38,10 @@ def _matching(pattern: str, expected: str) -> Callable[[Any], str]:
 
 def _whole(low: int, high: int, unit: str) -> Callable[[Any], int]:
     def read(value: Any) -> int:
-        if type(value) is not int or not low <= value <= high:
+        # A value from `mother pillar set` may be text.
+        if not re.fullmatch(r"[0-9]{1,9}", str(value)) or not low <= int(value) <= high:
             raise BadCheck(f"a whole number of {unit} from {low} to {high}")
-        return value
+        return int(value)
 
     return read
 

@@ -11,6 +11,7 @@ import os
 import socket
 import ssl
 from typing import Iterator
+from unicodedata import normalize
 from urllib.parse import SplitResult, quote, unquote_to_bytes, urljoin, urlsplit
 
 from .failed import Failed
@@ -40,7 +41,7 @@ def check_http(check: Check) -> None:
             if not any(low <= status <= high for low, high in expected):
                 ranges = " or ".join(str(low) if low == high else f"{low}-{high}" for low, high in expected)
                 raise Failed(f"answered {status}, not {ranges}")
-            if check["contains"] and check["contains"].encode() not in response.read(_MAX_BYTES):
+            if check["contains"] and not _contains(response.read(_MAX_BYTES), check["contains"]):
                 raise Failed(f"answered {status} without the expected text")
             return
     raise Failed(f"redirected more than {_MAX_REDIRECTS} times")
@@ -65,6 +66,11 @@ def check_certificate(check: Check) -> None:
     left = end - datetime.datetime.now(utc)
     if left <= datetime.timedelta(days=check["days"]):
         raise Failed(f"{'expires' if left.total_seconds() > 0 else 'expired'} on {end:%Y-%m-%d}")
+
+
+def _contains(body: bytes, text: str) -> bool:
+    # An accent may be saved as one character or as two.
+    return normalize("NFC", text) in normalize("NFC", body.decode(errors="replace"))
 
 
 def _host(url: SplitResult) -> str:
