@@ -47,6 +47,8 @@ it('promotes the very same release, which then needs no upload there', async () 
   const release = await push(api, { a: 'tested' }, { environment: 'stage' })
   expect(await move(api, 'promote', 'base', { release })).toEqual({
     warnings: [],
+    readers: 0,
+    changes: [{ tree: 'states', path: 'a', change: 'added' }],
     environment: 'base',
     release,
     previous: null,
