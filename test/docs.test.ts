@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync, symlinkSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { describe, expect, it } from 'vitest'
-import { createProgram } from '../cli/program.ts'
+import { commandReference } from '../scripts/command-reference.ts'
 import { CLI } from './support/cli.ts'
 import { usageErrors } from './support/command-lines.ts'
 import { writeTree } from './support/folders.ts'
@@ -39,10 +39,12 @@ describe.each(['README.md', ...pagesIn('docs'), ...pagesIn('formulas')])('%s', (
   })
 })
 
-it('lists every page in the README, and every command on the page of the CLI', () => {
+it('lists every page in the README', () => {
   expect(pagesIn('docs').filter((page) => !read('README.md').includes(`(${page})`))).toEqual([])
-  const names = createProgram().commands.map((command) => command.name())
-  expect(names.filter((name) => !name.startsWith('__') && !read('docs/cli.md').includes(`\`${name}\``))).toEqual([])
+})
+
+it('has the reference of commands that `npm run docs` would write', () => {
+  expect(read('docs/commands.md')).toBe(commandReference())
 })
 
 it('takes the tour, and then moves a master, as the pages say', async () => {
