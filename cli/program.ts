@@ -39,15 +39,13 @@ import { register as token } from './commands/token.ts'
 import { register as up } from './commands/up.ts'
 import { register as webhook } from './commands/webhook.ts'
 
-/** As the help page shows them. */
+/** As the help page shows them. A newcomer needs only the first group, in its order. */
 const COMMANDS = {
-  'The service:': [up, backup, deploy, doctor, login, tenant],
-  'Machines:': [token, key, minion, gateway, saltify, nodegroup, category],
-  'Jobs:': [run, job, orchestrate, schedule, cp],
-  'States and pillar:': [init, migrate, ship, push, release, formula, pillar],
-  'Alerts and events:': [alert, mail, webhook, events, reactor],
-  'Access:': [member, apikey, oidc, audit],
-  'Tools:': [webConsole, saltgui, completion],
+  'Your first site:': [up, init, token, ship, pillar, alert, member, webConsole],
+  'If you know Salt:': [migrate, run, job, key, nodegroup, orchestrate, reactor, events, cp, gateway, saltify, saltgui],
+  'Servers and releases:': [minion, category, push, release, formula, schedule],
+  'Access and notices:': [login, apikey, oidc, audit, mail, webhook],
+  'Running Mother:': [deploy, doctor, backup, tenant, completion],
 }
 
 export function createProgram(): Command {
@@ -59,7 +57,13 @@ export function createProgram(): Command {
     .showHelpAfterError('Add --help for usage and an example.')
     .configureHelp({ subcommandTerm: (each) => each.name() })
     .addHelpText('afterAll', ({ command }) => ['\nExamples:', ...examplesOf(command)].join('\n  '))
-  withExamples(program, 'mother up --demo 2', "mother run '*' test.ping", 'mother token create --help')
+  withExamples(
+    program,
+    'mother init node shop',
+    'mother ship shop',
+    "mother run '*' test.ping",
+    'mother token create --help',
+  )
   for (const [heading, commands] of Object.entries(COMMANDS)) {
     program.commandsGroup(heading)
     for (const register of commands) register(program)
