@@ -1,12 +1,13 @@
 import { constants } from 'node:crypto'
-import type { Server, Socket } from 'node:net'
-import { createServer, type TLSSocket } from 'node:tls'
+import { createServer, type Server, type Socket } from 'node:net'
+import { createServer as createTlsServer, type TLSSocket } from 'node:tls'
 import { promisify } from 'node:util'
 import { Aedes, type Client } from 'aedes'
 import { messageOf } from '../../shared/errors.ts'
 import { sha256 } from '../../shared/hash.ts'
 import { doorbellTopic } from '../../shared/platform/layout.ts'
 import type { Broker, Log } from '../../shared/platform/ports.ts'
+import { LeanSocket } from './lean-socket.ts'
 import { policyEvaluator } from './policy.ts'
 import type { Presence } from './presence.ts'
 import type { Registry } from './registry.ts'
@@ -87,17 +88,20 @@ export async function createBroker(options: {
     })
   }
 
-  const server = createServer({
+  const secure = createTlsServer({
     ...tls,
     ...QUICK_HANDSHAKE,
     requestCert: true,
     rejectUnauthorized: true,
     handshakeTimeout: 30_000,
   })
-  server.on('connection', (socket: Socket) => {
-    sockets.add(socket.setNoDelay().once('close', () => sockets.delete(socket)))
+  // A handshake that fails or takes too long is only reported.
+  secure.on('tlsClientError', (_error, socket) => socket.destroy())
+  const server = createServer({ noDelay: true }, (socket) => {
+    sockets.add(socket.once('close', () => sockets.delete(socket)))
+    secure.emit('connection', new LeanSocket(socket))
   })
-  server.on('secureConnection', (socket) => {
+  secure.on('secureConnection', (socket) => {
     const { raw } = socket.getPeerCertificate()
     if (!raw || closed) return void socket.destroy()
     const session: Session = { certificateId: sha256(raw), bytesRead: 0 }

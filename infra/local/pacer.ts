@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 
-const LOOK_MS = 25
+const LOOK_MS = 10
 /** A thread that works for more than this share of its time is too busy for the next slice. */
 const ROOM = 0.8
 /** However busy the thread is with other work, 10,000 targets are released in time. */
@@ -8,7 +8,7 @@ const MAX_PAUSE_MS = 2000
 
 /**
  * A minion has a minute from its ring to claim a job. Lambda would serve thousands at once, but one thread serves about a
- * hundred a second. So a job's slices go one by one, each when the thread has room for it.
+ * thousand a second. So a job's slices go one by one, each when the thread has room for it.
  */
 export class Pacer {
   private readonly last = new Map<string, Promise<unknown>>()

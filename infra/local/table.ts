@@ -26,8 +26,8 @@ const DUE = `SELECT json_group_array(json_array(dueAt, pk, sk)) FROM (SELECT due
 
 type DuePlace = [dueAt: number, pk: string, sk: string]
 
-/** No page of DynamoDB's holds many more, and reading them keeps every other request waiting. */
-const MAX_PAGE_ROWS = 5000
+/** About as many minions as fill a page. Reading more at once would keep every other request waiting. */
+const MAX_PAGE_ROWS = 1200
 
 function rowOf(pk: string, [sk, v, rev, n, ttl, due, dueAt]: Head, data: string | null | undefined): Row {
   return {
