@@ -7,8 +7,16 @@ const CLEAN_SESSION = 2
 
 const text = (value: string): number[] => [0, value.length, ...Buffer.from(value)]
 
-/** Each packet, in either direction, is short enough for a length of one byte. */
+/** What a minion sends is short enough for a length of one byte. */
 const packet = (type: number, ...body: number[]): Buffer => Buffer.of(type, body.length, ...body)
+
+/** Gives the first packet, if it is whole. What a minion is sent has a length of two bytes at most. */
+function firstPacket(bytes: Buffer): { type: number | undefined; body: Buffer; rest: Buffer } | undefined {
+  const [type, low = 0, high = 0] = bytes
+  const [start, length] = low < 128 ? [2, low] : [3, low - 128 + 128 * high]
+  const end = start + length
+  return bytes.length < end ? undefined : { type, body: bytes.subarray(start, end), rest: bytes.subarray(end) }
+}
 
 export interface Broker {
   ports: [{ port: number }]
@@ -21,19 +29,19 @@ export interface Broker {
 export function listen(
   { ports: [{ port }], clientId, topic }: Broker,
   secureContext: SecureContext,
-  on: { subscribed(): void; rung(): void },
+  on: { subscribed(): void; rung(ticket: string | undefined): void },
 ): TLSSocket {
   const socket = connect({ host: '127.0.0.1', port, secureContext })
   socket.write(packet(CONNECT, ...text('MQTT'), 4, CLEAN_SESSION, 0, KEEP_ALIVE_SECONDS, ...text(clientId)))
   const ping = setInterval(() => socket.write(packet(PINGREQ)), KEEP_ALIVE_SECONDS * 1000)
-  let unread = Buffer.alloc(0)
+  let unread: Buffer = Buffer.alloc(0)
   socket.on('data', (chunk: Buffer) => {
     unread = Buffer.concat([unread, chunk])
-    while (unread.length >= 2 && unread.length >= 2 + unread.readUInt8(1)) {
-      const end = 2 + unread.readUInt8(1)
-      const [type, code] = [unread.readUInt8(0), unread.readUInt8(end - 1)]
-      unread = unread.subarray(end)
-      if (type === PUBLISH) on.rung()
+    for (let found = firstPacket(unread); found; found = firstPacket(unread)) {
+      const { type, body, rest } = found
+      const code = body.at(-1)
+      unread = rest
+      if (type === PUBLISH) on.rung(JSON.parse(body.toString('utf8', 2 + topic.length)).ticket)
       else if (type === CONNACK && code === 0) socket.write(packet(SUBSCRIBE, 0, 1, ...text(topic), 1))
       else if (type === SUBACK && code === 1) on.subscribed()
       else if (type === CONNACK || type === SUBACK) socket.destroy()

@@ -39,6 +39,7 @@ export class SimulatedMinion {
   private readonly instance = randomUUID()
   enrolment: Enrolled | undefined
   private doorbell: TLSSocket | undefined
+  private readonly tickets: string[] = []
   private subscribed = false
   private brokerId: string | undefined
   private stopped = false
@@ -101,7 +102,10 @@ export class SimulatedMinion {
     const held = new Set(this.holding)
     const holding = [...held].map((jid) => ({ jid }))
     const transport = subscribed ? { transport: 'mqtt' } : { transport: 'poll', interval: 30 }
-    const answer = await this.call<Sync>('POST', 'sync', { instance, holding, features: ['ret'], ...transport })
+    const tickets = [...this.tickets]
+    const features = ['ret', 'tickets']
+    const answer = await this.call<Sync>('POST', 'sync', { instance, holding, features, tickets, ...transport })
+    this.tickets.splice(0, tickets.length)
     this.listening = subscribed && this.subscribed
     // There is no journal to hide a job that the service hands out twice.
     for (const job of answer.jobs) if (!held.has(job.jid)) void this.run(job)
@@ -137,7 +141,10 @@ export class SimulatedMinion {
   private listen(broker: Broker): Promise<unknown> {
     const key = this.key.privateKey.export({ format: 'pem', type: 'pkcs8' })
     const doorbell = listen(broker, createSecureContext({ ca: broker.ca, cert: broker.certificate, key }), {
-      rung: () => this.ring(),
+      rung: (ticket) => {
+        if (ticket) this.tickets.push(ticket)
+        this.ring()
+      },
       subscribed: () => {
         this.subscribed = true
         this.ring()

@@ -1,6 +1,7 @@
 import { once } from 'node:events'
 import { existsSync } from 'node:fs'
 import { resolve } from 'node:path'
+import { setFlagsFromString } from 'node:v8'
 import type { JsonOption } from '../command.ts'
 import { connect } from '../connection.ts'
 import { CliError, EXIT } from '../errors.ts'
@@ -43,6 +44,8 @@ export async function up(options: UpOptions): Promise<void> {
   const signal = interruption('SIGHUP')
   const interrupted = once(signal, 'abort')
 
+  // On a large machine V8 would let garbage grow to four times the live heap before it collects.
+  setFlagsFromString('--heap-growing-percent=30')
   const { startEmbedded } = await import('../../infra/local/stack.ts')
   const service = await startEmbedded({
     dataDir: options.data,

@@ -1,5 +1,7 @@
 import 'reflect-metadata'
 import { KeyObject, X509Certificate } from 'node:crypto'
+import { once } from 'node:events'
+import { connect as connectTcp } from 'node:net'
 import * as x509 from '@peculiar/x509'
 import mqtt from 'mqtt'
 import { expect, it, onTestFinished } from 'vitest'
@@ -65,6 +67,20 @@ it.each(['a', 'b'])("drops a thing that publishes to %s's doorbell, and delivers
   await expect.poll(() => a.client.connected).toBe(false)
   await b.client.subscribeAsync(doorbellTopic('b'))
   expect([a.client.heard, b.client.heard]).toEqual([[], []])
+})
+
+it('closes a connection that does not speak TLS, and outlasts one that is reset', async () => {
+  const platform = await open()
+  const { client } = await listening(platform, 'a')
+  const { ports } = await platform.broker.endpoint()
+  const [plain, reset] = [1, 2].map(() => connectTcp(ports[0].port, '127.0.0.1').on('error', () => {}))
+
+  reset.write(Buffer.of(0x16, 3, 1), () => reset.resetAndDestroy())
+  plain.resume().write('GET / HTTP/1.1\r\n\r\n')
+  await once(plain, 'close')
+
+  await platform.broker.ring('a')
+  await expect.poll(() => client.heard).toEqual([doorbellTopic('a')])
 })
 
 it('admits only an attached certificate of its own CA, under its own name, with no will', async () => {
