@@ -5,6 +5,7 @@ import { handleMessage } from '../../functions/worker/handle.ts'
 import { feedKey } from '../../shared/advisories/feed.ts'
 import { inParallel } from '../../shared/batches.ts'
 import type { Deps } from '../../shared/deps.ts'
+import { sha256 } from '../../shared/hash.ts'
 import { itemKey } from '../../shared/platform/layout.ts'
 import type { MailMessage } from '../../shared/platform/ports.ts'
 import type { Meter } from './meter.ts'
@@ -27,10 +28,13 @@ const ADVISORIES = 2000
 /** These operations cost the same for each minion, so a few show it. */
 const FEW = 25
 
+/** Names and versions come from a hash, so that a report compresses no better than a real one. */
+const nameOf = (at: number): string => `lib${sha256(`${at}`).slice(0, 10)}`
+
 const packagesOf = (machine: number, revision: number) =>
   Array.from({ length: PACKAGES }, (_, at) => {
-    const version = at === 0 ? `2.${machine}-${revision}` : '2.0-1'
-    return { name: `package${at}`, version, source: `package${at}`, sourceVersion: version }
+    const version = at === 0 ? `2.${machine}-${revision}` : `2.${sha256(nameOf(at)).slice(0, 6)}-1`
+    return { name: nameOf(at), version, source: nameOf(at), sourceVersion: version }
   })
 
 /** The minions have every fix, so no alert opens. */
@@ -40,7 +44,7 @@ const advisories = (count: number) =>
     modified: '2099-01-01T00:00:00Z',
     affected: [
       {
-        package: { ecosystem: 'Debian:13', name: `package${at % (2 * PACKAGES)}` },
+        package: { ecosystem: 'Debian:13', name: nameOf(at % (2 * PACKAGES)) },
         ranges: [{ type: 'ECOSYSTEM', events: [{ introduced: '0' }, { fixed: '1.0-1' }] }],
       },
     ],
