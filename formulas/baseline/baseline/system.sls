@@ -13,6 +13,8 @@ baseline-packages:
 baseline-timezone-known:
   file.exists:
     - name: /usr/share/zoneinfo/{{ baseline.timezone }}
+    # A test run on a bare machine has no zones yet.
+    - onlyif: test -e /usr/share/zoneinfo/Etc/UTC
     - require:
       - pkg: baseline-packages
 

@@ -1,3 +1,5 @@
+{%- from 'libmother/fail.jinja' import fail %}
+{%- from 'libmother/settings.jinja' import release %}
 {%- from 'mariadb/objects.jinja' import account, database with context %}
 {%- from 'nginx/site.jinja' import serve with context %}
 {%- from 'php/map.jinja' import php with context %}
@@ -25,6 +27,23 @@ wordpress-tool:
     - mode: '0644'
     - makedirs: true
     - dir_mode: '0755'
+
+{#- That package finds a site's settings only by host name, and in debug mode fills each page with deprecations. #}
+{%- set dated = release == 'Ubuntu-22.04' %}
+{%- if dated %}
+{%-   set file = '/etc/wordpress/config-default.php' %}
+{%-   if salt['file.file_exists'](file) and "Salt's wordpress formula" not in salt['file.read'](file) %}
+{%-     do fail('The wordpress formula needs ' ~ file ~ '; rename yours to config-DOMAIN.php') %}
+{%-   endif %}
+
+wordpress-choose-config:
+  file.managed:
+    - name: {{ file }}
+    - source: salt://wordpress/files/config-default.php
+    - mode: '0644'
+    - require:
+      - pkg: wordpress-packages
+{%- endif %}
 
 {%- for name, site in sites | dictsort %}
 {%-   set id = 'wordpress-site-' ~ name %}
@@ -84,7 +103,7 @@ wordpress-tool:
     - name: /etc/wordpress/config-{{ id }}.php
     - source: salt://wordpress/files/config.php.jinja
     - template: jinja
-    - context: {{ {'site': site, 'theme': wordpress.theme} | json }}
+    - context: {{ {'site': site, 'theme': wordpress.theme, 'debug': site.display_errors and not dated} | json }}
     - group: {{ site.user }}
     - mode: '0640'
     - check_cmd: php{{ php.version }} -l
@@ -104,6 +123,9 @@ wordpress-tool:
     - unless: {{ as_site }}{{ tool }} installed
     - require:
       - file: wordpress-tool
+{%-     if dated %}
+      - file: wordpress-choose-config
+{%-     endif %}
       - file: {{ id }}-settings
       - cmd: {{ id }}-content
       - cmd: {{ id }}-database

@@ -15,6 +15,7 @@ from .static import StaticSite
 from .versions import Version
 
 FORGET = "/usr/local/lib/php/forget.php"
+NGINX_BUFFER = 64 << 10
 
 
 class PhpSite(StaticSite):
@@ -105,6 +106,9 @@ class PhpSite(StaticSite):
                 **({"HTTPS": "on"} if secure else {}),
             },
         )
+        if len(self.log) >= NGINX_BUFFER:
+            # nginx gives up on an answer whose log fills its buffer.
+            return 502
         # Where errors are displayed, PHP reports a fatal one with status 200.
         return 500 if re.search(r"PHP (Fatal|Parse) error", self.log) else status
 
