@@ -51,6 +51,7 @@ export async function renderAll(salt, cases) {
     const python = join(repo, '.venv', salt, 'bin/python')
     const running = promisify(execFile)(python, [join(import.meta.dirname, 'render.py'), scratch], {
       maxBuffer: 2 ** 26,
+      env: { ...process.env, PYTHONPATH: join(repo, 'minion/lib') },
     })
     running.child.stdin.end(JSON.stringify(Object.values(cases)))
     const results = JSON.parse((await running).stdout)

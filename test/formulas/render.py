@@ -10,6 +10,7 @@ import graphlib
 import jinja2
 import salt.config
 import salt.state
+from mother_minion.checks.spec import read_check
 
 REQUISITES = ("require", "watch", "onchanges")
 
@@ -65,6 +66,9 @@ def render(scratch, case):
         if isinstance(chunks, tuple):  # Since 3008.
             chunks, errors = chunks
         errors += broken_links(chunks)
+        for chunk in chunks:
+            if "mother_check" in chunk:
+                read_check(chunk["mother_check"])
         functions, files = highstate.state.functions, {}
         for chunk in chunks:
             if chunk["fun"] not in ("managed", "script") or "source" not in chunk:

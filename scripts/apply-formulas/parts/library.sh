@@ -114,7 +114,11 @@ check 'no secret in output, state data or logs' nowhere -l -r -e hush-hush -e aH
 
 # Each project of `mother init`, as its Vagrantfile applies it with no tenant, behind a forwarded port.
 [ "$category" = vagrant ] || return 0
-serve_node_mirror
+serve_node_mirror > /dev/null
+# As in a box. Without it, dropping the administrator of the runs above is refused.
+useradd --create-home --shell /bin/bash vagrant
+runuser -u vagrant -- sh -c 'mkdir ~/.ssh && cat > ~/.ssh/authorized_keys' < key.pub
+echo 'vagrant ALL=(ALL) NOPASSWD:ALL' > /etc/sudoers.d/vagrant
 mv /srv/salt /srv/pillar /root
 ln -s /vagrant/salt /vagrant/pillar /srv
 for kind in static node php wordpress; do
