@@ -1,6 +1,6 @@
 /** The work of `mother member`. */
 import { text } from 'node:stream/consumers'
-import { ApiError, type Client } from '../functions/api/client.ts'
+import type { Client } from '../functions/api/client.ts'
 import type { LinkedMember, MemberView, ProviderView, Removal } from '../shared/access/members/schemas.ts'
 import type { JsonOption } from './command.ts'
 import { makerOf, SCOPE_COLUMNS, type ScopeOptions, scopeIn } from './commands/apikey.ts'
@@ -8,7 +8,7 @@ import { api } from './connection.ts'
 import { CliError, EXIT } from './errors.ts'
 import { note, print, table, when } from './print.ts'
 import { askUnseen, confirm, confirmDeletion } from './prompt.ts'
-import { madeTable } from './revoke.ts'
+import { dutyList, madeTable, withFlags } from './revoke.ts'
 
 interface SetOptions extends Partial<ScopeOptions> {
   allCategories?: boolean
@@ -19,8 +19,6 @@ interface SetOptions extends Partial<ScopeOptions> {
   withMade?: boolean
   keepMade?: boolean
 }
-
-const DUTIES = { schedule: 'the schedule', 'auto-fix': 'unattended fixes in', reactor: 'the reactor of' }
 
 const tidy = (address: string): string => address.trim().toLowerCase()
 
@@ -45,12 +43,15 @@ function printLink(options: JsonOption, member: LinkedMember, done: string): voi
 
 export async function invite(
   address: string,
-  options: ScopeOptions & { alerts?: boolean; mail: boolean },
+  options: ScopeOptions & { alerts?: boolean; mail: boolean; allowExpiry?: boolean },
 ): Promise<void> {
-  const member = await api().call('POST /v1/members', {
-    headers: { 'idempotency-key': crypto.randomUUID() },
-    body: { address, ...scopeIn(options), alerts: options.alerts, mail: options.mail },
-  })
+  const { alerts, mail, allowExpiry } = options
+  const member = await api()
+    .call('POST /v1/members', {
+      headers: { 'idempotency-key': crypto.randomUUID() },
+      body: { address, ...scopeIn(options), alerts, mail, allowExpiry },
+    })
+    .catch(withFlags({ member_would_expire: ': --allow-expiry' }))
   printLink(options, member, `Invited ${member.address}, with the ${member.role} role.`)
 }
 
@@ -104,19 +105,14 @@ export async function set(wanted: string, options: SetOptions): Promise<void> {
           params: { id: (await find(client, wanted)).id },
           body: { ...rights, alerts },
         })
-        .catch((error: unknown) => {
-          if (error instanceof ApiError && error.code === 'made_too_wide')
-            error.message += ': --with-made or --keep-made'
-          throw error
-        })
+        .catch(withFlags({ made_too_wide: ': --with-made or --keep-made' }))
   print(options, member, () => memberTable([member]))
 }
 
 function consequences({ revoked, kept, handedOver, loggedOut }: Removal): string[] {
-  const duties = handedOver.map(({ kind, name }) => `  ${DUTIES[kind]} ${name}`)
   return [
     revoked.length > 0 && `Revoked with them:\n${madeTable(revoked)}`,
-    duties.length > 0 && `Handed over to you, with no more rights than they had:\n${duties.join('\n')}`,
+    handedOver.length > 0 && dutyList(handedOver),
     kept.length > 0 && `These stay; check that you know them:\n${madeTable(kept)}`,
     loggedOut.length > 0 && `They were handed links for ${loggedOut.join(', ')}, who must sign in again.`,
   ].filter((part) => part !== false)

@@ -2,16 +2,17 @@
 import type { Command } from 'commander'
 import { Option } from 'commander'
 import { ApiError } from '../functions/api/client.ts'
-import type { MadeView } from '../shared/access/schemas.ts'
+import type { DutyView, MadeView } from '../shared/access/schemas.ts'
 import type { JsonOption } from './command.ts'
 import { api } from './connection.ts'
-import { CliError } from './errors.ts'
+import { CliError, EXIT } from './errors.ts'
 import { note, print, table, when } from './print.ts'
 import { offer } from './prompt.ts'
 
 export interface RevokeOptions extends JsonOption {
   withMade?: boolean
   keepMade?: boolean
+  members?: 'keep' | 'remove'
   force?: boolean
 }
 
@@ -33,7 +34,12 @@ export function withRevokeOptions(on: Command): Command {
   return on
     .option(
       '--with-made',
-      'also revoke the keys, tokens, OIDC rules, webhooks and members that it made, and that those made',
+      'also revoke the keys, tokens, OIDC rules, webhooks and invitations that it made, and that those made',
+    )
+    .addOption(
+      new Option('--members <choice>', 'with --with-made: what becomes of the members who joined through it')
+        .choices(['keep', 'remove'])
+        .conflicts('keepMade'),
     )
     .addOption(new Option('--keep-made', 'leave those working, and do not ask').conflicts('withMade'))
     .option('--force', 'go ahead even if the full admin keys that are left expire sooner')
@@ -41,6 +47,7 @@ export function withRevokeOptions(on: Command): Command {
 
 export async function revoke(kind: keyof typeof KINDS, wanted: string, options: RevokeOptions): Promise<void> {
   const { path, command, status, done } = KINDS[kind]
+  if (options.members && !options.withMade) throw new CliError('--members needs --with-made', EXIT.usage)
   const client = api()
   const { id, name } = pick(await client.all(`GET ${path}`), wanted, kind, options)
   const params = { id }
@@ -55,16 +62,16 @@ export async function revoke(kind: keyof typeof KINDS, wanted: string, options: 
   }
 
   const query = { made: withMade ? 'revoke' : 'keep', force: options.force } as const
-  const { revoked, kept, autoFixStopped } = await client
-    .call(`DELETE ${path}/{id}`, { params, query })
-    .catch((error: unknown) => {
-      if (error instanceof ApiError && error.code === 'lockout') error.message += ', or pass --force'
-      throw error
-    })
-  print(options, { id, name, status, revoked, kept, autoFixStopped }, () =>
+  const send = (members = options.members) =>
+    client.call(`DELETE ${path}/{id}`, { params, query: { ...query, members } })
+  const { revoked, kept, handedOver, autoFixStopped } = await send()
+    .catch(async (error: unknown) => send(await askAboutMembers(error)))
+    .catch(withFlags({ lockout: ', or pass --force', made_members: ': --members remove or --members keep' }))
+  print(options, { id, name, status, revoked, kept, handedOver, autoFixStopped }, () =>
     [
       `${done} ${name} (${id}).`,
       ...(revoked.length ? [`Revoked with it:\n${madeTable(revoked)}`] : []),
+      ...(handedOver.length ? [dutyList(handedOver)] : []),
       ...(kept.length
         ? [
             `It made these, which still work:\n${madeTable(kept)}\nTo revoke them too: mother ${command} ${id} --with-made`,
@@ -77,6 +84,30 @@ export async function revoke(kind: keyof typeof KINDS, wanted: string, options: 
     ].join('\n\n'),
   )
 }
+
+async function askAboutMembers(error: unknown): Promise<'keep' | 'remove'> {
+  if (!(error instanceof ApiError && error.code === 'made_members' && process.stdin.isTTY)) throw error
+  const { members, handedOver } = error.problem as { members: MadeView[]; handedOver: DutyView[] }
+  note(`These members joined through it:\n${madeTable(members)}`)
+  if (handedOver.length) note(`If they are removed:\n${dutyList(handedOver)}`)
+  return (await offer('Remove them too, and revoke what they made?')) ? 'remove' : 'keep'
+}
+
+/** Ends a refusal's message, by its code, with the flags that answer it. */
+export const withFlags =
+  (flags: Record<string, string>) =>
+  (error: unknown): never => {
+    if (error instanceof ApiError) error.message += flags[error.code] ?? ''
+    throw error
+  }
+
+const DUTIES = { schedule: 'the schedule', 'auto-fix': 'unattended fixes in', reactor: 'the reactor of' }
+
+export const dutyList = (duties: DutyView[]): string =>
+  [
+    'Handed over to you, with no more rights than they had:',
+    ...duties.map(({ kind, name }) => `  ${DUTIES[kind]} ${name}`),
+  ].join('\n')
 
 /** Names need not be unique, so that a key can be replaced without a gap. */
 function pick(

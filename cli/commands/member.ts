@@ -20,6 +20,7 @@ export function register(program: Command): void {
     ),
   )
     .option('--alerts', 'mail them alerts and the weekly digest')
+    .option('--allow-expiry', 'go ahead though your own access expires; theirs ends with it')
     .option(...NO_MAIL)
     .action(async (address: string, options) => (await members()).invite(address, options))
 
@@ -45,7 +46,7 @@ export function register(program: Command): void {
     .option('--no-alerts', 'do not')
     .option('--no-expiry', 'let them stay for as long as you do; they may have to sign in again')
     .option('--reset', 'end their logins and their link, and forget their account at the provider')
-    .option('--with-made', 'revoke what they made and could no longer make')
+    .option('--with-made', 'revoke what they made and could no longer make, and logins by links that they were handed')
     .addOption(new Option('--keep-made', 'leave that working').conflicts('withMade'))
     .action(async (address: string, options) => (await members()).set(address, options))
 

@@ -1,5 +1,6 @@
 import { Plus } from 'lucide-react'
 import { useState } from 'react'
+import type { ResponseOf } from '../../functions/api/client.ts'
 import { isOwner } from '../../shared/access/scope.ts'
 import { type ItemOf, useList } from '../api.ts'
 import { type Me, useMe } from '../session/rights.ts'
@@ -15,6 +16,7 @@ import { useCategoryNames } from './categories.tsx'
 
 type Key = ItemOf<'GET /v1/apikeys'>
 type Made = ItemOf<'GET /v1/apikeys/{id}/made'>
+type DutyView = ResponseOf<'DELETE /v1/apikeys/{id}'>['handedOver'][number]
 
 const NOUNS = {
   apikey: 'API key',
@@ -26,7 +28,7 @@ const NOUNS = {
 }
 
 const dated = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'short' })
-const dateOf = (time: string): string => dated.format(new Date(time))
+export const dateOf = (time: string): string => dated.format(new Date(time))
 
 /** When a key or token was made, and by which key. Names need not be unique, so the maker's id is shown too. */
 export const Origin = ({ createdAt, createdBy, createdById }: Pick<Key, 'createdAt' | 'createdBy' | 'createdById'>) => (
@@ -89,18 +91,23 @@ function Revoke({ target, keys }: { target: Key; keys: Key[] }) {
       perform={(client, form) =>
         client.call('DELETE /v1/apikeys/{id}', {
           params: { id },
-          query: { made: form.checked('made') ? 'revoke' : 'keep', force: form.checked('force') },
+          query: {
+            made: form.checked('made') ? 'revoke' : 'keep',
+            members: form.text('members') as 'keep' | 'remove' | undefined,
+            force: form.checked('force'),
+          },
         })
       }
-      done={({ kept = [], revoked = [], autoFixStopped = [] }) => {
+      done={({ kept = [], revoked = [], handedOver = [], autoFixStopped = [] }) => {
         const said = `Revoked ${name}${revoked.length > 0 ? ', and what it made' : ''}`
-        if (kept.length + autoFixStopped.length === 0) return said
+        if (kept.length + handedOver.length + autoFixStopped.length === 0) return said
         return (
           <>
             <p>
               {said}. {kept.length > 0 && 'It made these, which still work:'}
             </p>
             <MadeTable rows={kept} />
+            <HandedOver duties={handedOver} />
             {autoFixStopped.length > 0 && (
               <p className="notice warn">
                 Unattended fixes ran as it in {autoFixStopped.join(', ')}, and have stopped. To restart them, edit each
@@ -136,12 +143,39 @@ function MadeBy({ id }: { id: string }) {
             <p>It made these, itself or through other keys. They work without it.</p>
             <MadeTable rows={rows} />
             <Check name="made" label="Revoke these too" hint="Do so if the key was stolen." />
+            {rows.some(({ kind }) => kind === 'member') && (
+              <Choice
+                label="If so, the members who have joined"
+                name="members"
+                choices={[
+                  ['', 'Tell me, and change nothing'],
+                  ['keep', 'Keep them, and what they made'],
+                  ['remove', 'Remove them, and hand their work to me'],
+                ]}
+              />
+            )}
           </>
         )
       }
     </Loaded>
   )
 }
+
+const DUTIES = { schedule: 'The schedule', 'auto-fix': 'Unattended fixes in', reactor: 'The reactor of' }
+
+export const HandedOver = ({ duties }: { duties: DutyView[] }) =>
+  duties.length > 0 && (
+    <>
+      <p>These are handed over to you, with no more rights than they had:</p>
+      <ul>
+        {duties.map(({ kind, name }) => (
+          <li key={`${kind} ${name}`}>
+            {DUTIES[kind]} <strong>{name}</strong>
+          </li>
+        ))}
+      </ul>
+    </>
+  )
 
 export const MadeTable = ({ rows }: { rows: Made[] }) => (
   <Table

@@ -1,3 +1,4 @@
+import { creationTimes } from '../categories/categories.ts'
 import type { Deps } from '../deps.ts'
 import { MotherError } from '../errors.ts'
 import { sameSecret } from '../hash.ts'
@@ -12,7 +13,7 @@ import type { Grant } from './api-keys.ts'
 import { boundedBy, commonScope, confinedTo } from './confine.ts'
 import { mint, parseCredential, parseLoginName, proves } from './credential.ts'
 import { getMember, principalOf, sessionHolds } from './members/member.ts'
-import { type Caller, hasRole, type Principal, type Session } from './scope.ts'
+import { type Caller, hasRole, limitOf, type Principal, type Session } from './scope.ts'
 
 /** A short-lived credential that holds no rights of its own: its key or rule is read on each request. */
 export interface Login extends Item {
@@ -99,8 +100,9 @@ export async function authenticateOperator(deps: Deps, text: string): Promise<vo
 export async function currentCaller(deps: Deps, tenant: Tenant, key: Principal): Promise<Caller | undefined> {
   const grant = await readGrant(deps, tenant.id, key)
   if (!grant || hasEnded(deps, grant)) return undefined
-  const whole = callerOf(tenant, key, key.atMost ? { ...grant, scope: commonScope(grant.scope, key.atMost) } : grant)
-  if (key.atMost && !hasRole(whole.scope, 'run')) return undefined
+  const limit = limitOf(key, await creationTimes(deps, tenant.id, key.atMost?.categories))
+  const whole = callerOf(tenant, key, limit ? { ...grant, scope: commonScope(grant.scope, limit) } : grant)
+  if (limit && !hasRole(whole.scope, 'run')) return undefined
   const caller = key.bounds ? boundedBy(whole, key.bounds) : whole
   return key.reaction ? confinedTo(deps, caller, key.reaction) : caller
 }

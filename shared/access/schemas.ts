@@ -60,8 +60,15 @@ export const MadeView = z
   .meta({ id: 'Made' })
 export type MadeView = z.infer<typeof MadeView>
 
+export const DutyView = z.object({ kind: z.enum(['schedule', 'auto-fix', 'reactor']), name: z.string() })
+export type DutyView = z.infer<typeof DutyView>
+
 export const RevokeQuery = z.object({
   made: z.enum(['keep', 'revoke']).default('keep').describe('What becomes of all that it made'),
+  members: z
+    .enum(['keep', 'remove'])
+    .optional()
+    .describe('With `made=revoke`, what becomes of members who joined through it; needed if there are any'),
   force: z
     .stringbool()
     .default(false)
@@ -72,6 +79,7 @@ export type RevokeQuery = z.infer<typeof RevokeQuery>
 export const Revoked = z.object({
   revoked: z.array(MadeView).describe('What it made that went with it'),
   kept: z.array(MadeView).describe('What it made that still works'),
+  handedOver: z.array(DutyView).describe('What ran as the members who were removed, and now runs as you'),
   autoFixStopped: z.array(Name).describe('Categories whose unattended fixes ran as a key that is now revoked'),
 })
 export type Revoked = z.infer<typeof Revoked>

@@ -14,6 +14,8 @@ export interface Principal {
   bounds?: Bounds | undefined
   /** The scope under which the work was ordered. Neither a member's promotion nor a hand-over takes it past that. */
   atMost?: Scope | undefined
+  /** Which categories `atMost` means, as its holder may reach a later one of the same name. */
+  categoriesSince?: CategoriesSince | undefined
   /** For work that was handed over: its first owner, whose personal nodegroups it may target. */
   groupsOf?: Pick<Principal, 'id' | 'name'> | undefined
 }
@@ -84,7 +86,17 @@ export const mayRun = (scope: Scope, fun: string): boolean => hasRole(scope, 'ru
 
 /** Whether work that is stored as `a` would run as it would if `b` ordered it now. */
 export const actsAlike = (a: Principal | undefined, b: Principal): boolean =>
-  a?.id === b.id && !a.groupsOf && JSON.stringify(a.atMost) === JSON.stringify(b.atMost)
+  a?.id === b.id &&
+  !a.groupsOf &&
+  JSON.stringify([a.atMost, a.categoriesSince]) === JSON.stringify([b.atMost, b.categoriesSince])
+
+/** The scope under which work was ordered, less each category whose name has passed to one of those in `present`. */
+export function limitOf({ atMost, categoriesSince }: Principal, present: CategoriesSince): Scope | undefined {
+  if (!atMost?.categories || !categoriesSince) return atMost
+  const meant = new Map(categoriesSince)
+  const later = present.filter(([name, createdAt]) => meant.get(name) !== createdAt).map(([name]) => name)
+  return { ...atMost, categories: atMost.categories.filter((name) => !later.includes(name)) }
+}
 
 /** For messages: `key deploy`, or `member ann@example.com`. */
 export const whoIs = ({ kind, name }: Principal): string => `${kind === 'members' ? 'member' : 'key'} ${name}`

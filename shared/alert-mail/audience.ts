@@ -1,7 +1,7 @@
 /** Who may hear of which alert. It is asked again as each mail is written, so a change holds for what was waiting. */
 
 import { currentCaller, hasEnded } from '../access/authenticate.ts'
-import { getMember, listMembers, type Member, principalOf } from '../access/members/member.ts'
+import { getMember, listMembers, type Member } from '../access/members/member.ts'
 import { type Caller, seesCategory } from '../access/scope.ts'
 import { type Unresolved, visible } from '../alerts/list.ts'
 import type { Alert } from '../alerts/watch.ts'
@@ -25,7 +25,7 @@ export const membersFor = (members: Member[], category: string | null | undefine
 /** The present rights of the member of this address, if they ask for alerts. */
 async function asMember(deps: Deps, tenant: Tenant, address: string): Promise<Caller | undefined> {
   const member = await getMember(deps, tenant.id, address)
-  return member?.alerts ? currentCaller(deps, tenant, principalOf(member)) : undefined
+  return member?.alerts ? currentCaller(deps, tenant, { kind: 'members', id: member.id, name: address }) : undefined
 }
 
 export async function isStillNamed(deps: Deps, tenant: Tenant, { address, namedBy }: Recipient): Promise<boolean> {

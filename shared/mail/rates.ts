@@ -6,8 +6,7 @@ import { DAY, HOUR } from '../time.ts'
 import { addressId } from './address.ts'
 
 /**
- * The rate for an address holds across tenants. Each kind of mail has its own counts, so that a flood of questions
- * keeps back no alert and no sign-in link.
+ * Each kind of mail has its own counts, so that a flood of questions keeps back no alert and no sign-in link.
  */
 const RATES = {
   links: { address: 10, per: HOUR, tenantPerDay: 200, period: 'an hour' },
@@ -21,13 +20,22 @@ export type MailKind = keyof typeof RATES
 /** `ada+1@example.com` and `ada+2@example.com` reach one person. */
 const mailboxOf = (address: string): string => address.replace(/\+[^@]*/, '')
 
-/** Counts one message, or refuses and counts nothing. */
-export async function chargeMail(deps: Deps, kind: MailKind, to: string, tenant: string | undefined): Promise<void> {
+/**
+ * Counts one message, or refuses and counts nothing. An address has one count across tenants, except that mail which
+ * opens some tenants is counted apart, so that another tenant cannot keep a person out of them.
+ */
+export async function chargeMail(
+  deps: Deps,
+  kind: MailKind,
+  to: string,
+  tenant: string | undefined,
+  opens: string[] = [],
+): Promise<void> {
   const { address, per, tenantPerDay, period } = RATES[kind]
   const [own, day] = [windowOf(deps, per), windowOf(deps, DAY)]
   const counters = [
     {
-      key: address < Infinity && systemKey('mailRates', kind, addressId(mailboxOf(to)), own.name),
+      key: address < Infinity && systemKey('mailRates', kind, addressId([mailboxOf(to), ...opens].join(' ')), own.name),
       ...own,
       limit: address,
       rule: `an address may be mailed ${address} ${kind} in ${period}`,

@@ -26,18 +26,18 @@ export async function handOver(deps: Deps, message: MailMessage): Promise<MailOu
 
 /**
  * Sends within the request and stores nothing of the message, so it may hold a one-use link. With `tenant`, it counts
- * towards that tenant's rate as well as the address's.
+ * towards that tenant's rate as well as the address's. `opens` names the tenants that its link opens.
  *
  * @example await mailNow(deps, { tenant: tenant.id, to: 'ada@example.com', subject: 'Your invitation', text })
  */
 export async function mailNow(
   deps: Deps,
-  { tenant, ...message }: MailMessage & { tenant?: string | undefined },
+  { tenant, opens = tenant ? [tenant] : [], ...message }: MailMessage & { tenant?: string; opens?: string[] },
 ): Promise<void> {
   requireMail(deps)
   const suppression = await deps.table.get(suppressionKey(message.to))
   if (suppression) throw suppressed(message.to, suppression.reason)
-  await chargeMail(deps, tenant ? 'invitations' : 'links', message.to, tenant)
+  await chargeMail(deps, tenant ? 'invitations' : 'links', message.to, tenant, opens)
   const outcome = await handOver(deps, message)
   if (outcome.status === 'bounced') throw suppressed(message.to, 'bounced')
   if (outcome.status === 'failed') {

@@ -7,7 +7,7 @@ import { Problem } from '../../ui/states.tsx'
 import { chips, When } from '../../ui/text.tsx'
 
 export function Account() {
-  const { tenant, member, role, categories } = useMe()
+  const { tenant, member, role, categories, expiresAt } = useMe()
   const mail = useApi('GET /v1/sign-in', {}, { fixed: true }).data?.mail
   const change = useChange((client, alerts: boolean) => client.call('PATCH /v1/me', { body: { alerts } }))
   return (
@@ -18,6 +18,7 @@ export function Account() {
             Role: role,
             Categories: categories ? chips(categories) : 'all',
             'Login ends': <When time={member?.loginEndsAt ?? null} />,
+            ...(expiresAt && { 'Membership ends': <When time={expiresAt} /> }),
           }}
         />
       </Card>

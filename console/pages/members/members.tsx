@@ -12,13 +12,11 @@ import { Empty, Loaded, Warnings } from '../../ui/states.tsx'
 import { Badge } from '../../ui/status.tsx'
 import { List } from '../../ui/table.tsx'
 import { chips, When } from '../../ui/text.tsx'
-import { MadeTable, Origin } from '../api-keys.tsx'
+import { dateOf, HandedOver, MadeTable, Origin } from '../api-keys.tsx'
 import { useCategoryNames } from '../categories.tsx'
 import { Provider } from './provider.tsx'
 
 type Member = ItemOf<'GET /v1/members'>
-
-const DUTIES = { schedule: 'The schedule', 'auto-fix': 'Unattended fixes in', reactor: 'The reactor of' }
 
 export function Members() {
   const me = useMe()
@@ -138,6 +136,7 @@ function Invite() {
             categories: form.chosen('categories') ?? me.categories,
             functions: me.functions,
             alerts: form.checked('alerts') || undefined,
+            allowExpiry: form.checked('allowExpiry') || undefined,
             mail: !form.checked('passOn'),
           },
         })
@@ -147,7 +146,13 @@ function Invite() {
       <Field label="Address" name="address" type="email" required />
       <Rights />
       <PassOn />
-      {me.expiresAt && <p className="notice warn">Your own access expires, and theirs ends with it.</p>}
+      {me.expiresAt && (
+        <Check
+          name="allowExpiry"
+          label="Allow the expiry"
+          hint={`Your own access ends on ${dateOf(me.expiresAt)}. They, and their schedules, stop with it.`}
+        />
+      )}
     </Action>
   )
 }
@@ -240,18 +245,7 @@ function Consequences({ id }: { id: string }) {
               <Check name="keep" label="Keep these working" hint="They may still hold them." />
             </>
           )}
-          {handedOver.length > 0 && (
-            <>
-              <p>These then run as you, with no more rights than they have now:</p>
-              <ul>
-                {handedOver.map(({ kind, name }) => (
-                  <li key={`${kind} ${name}`}>
-                    {DUTIES[kind]} <strong>{name}</strong>
-                  </li>
-                ))}
-              </ul>
-            </>
-          )}
+          <HandedOver duties={handedOver} />
           {kept.length > 0 && <p>These stay. Check that you know them:</p>}
           <MadeTable rows={kept} />
           {loggedOut.length > 0 && <p>They were handed links for {loggedOut.join(', ')}, who must sign in again.</p>}

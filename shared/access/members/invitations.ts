@@ -44,9 +44,13 @@ export async function inviteMember(
   request: NewMember,
   retry?: Retry,
 ): Promise<LinkedMember> {
-  const { address, alerts, mail, ...scope } = request
+  const { address, alerts, mail, allowExpiry, ...scope } = request
   const tenant = caller.tenant.id
   if (!isWithin(scope, caller.scope)) throw notAllowed(caller, 'invite a member with a wider scope than its own')
+  if (caller.endsAt !== undefined && !allowExpiry) {
+    const message = `your access ends at ${iso(caller.endsAt)}, and ${address} and their schedules would stop with it; have an admin with no expiry invite them, or allow the expiry`
+    throw new MotherError(409, 'member_would_expire', message)
+  }
   const categoriesSince = await requireCategories(deps, tenant, scope.categories ?? [])
   const invitedWith = retry && sha256(JSON.stringify([retry, request]))
 
@@ -104,13 +108,18 @@ async function sendLink(deps: Deps, caller: Caller, byMail: boolean, find: Find)
   return { ...memberView(deps, member), link }
 }
 
-function letter({ tenant, key }: Caller, { joinedAt, scope }: Member, url: string): { subject: string; text: string } {
+function letter(
+  { tenant, key }: Caller,
+  { joinedAt, scope, endsAt }: Member,
+  url: string,
+): { subject: string; text: string } {
   const sender = inert(key.kind === 'members' ? key.name : 'An admin')
   const text = [
     joinedAt
       ? `${sender} sends you a link to sign in to the tenant ${tenant.name}.`
       : `${sender} invites you to the tenant ${tenant.name}, with the ${scope.role} role. Mother looks after its servers.`,
     url,
+    ...(endsAt ? [`Your access ends on ${iso(endsAt).slice(0, 10)}.`] : []),
     `The link works once, within ${LASTS / DAY} days. If you did not expect it, you need do nothing.`,
   ].join('\n\n')
   return { subject: `${joinedAt ? 'Sign in to' : 'You are invited to'} ${tenant.name} on Mother`, text }
@@ -129,7 +138,7 @@ function storeLink(
     const expiresAt = Math.min(deps.now() + LASTS, before.endsAt ?? Infinity)
     const handedTo = mailed ? undefined : { name: whoIs(caller.key), scope: caller.scope }
     const link: Invitation = { ...invitationKey(caller.tenant.id, id), hash, address: before.name, handedTo, expiresAt }
-    const member = { ...before, link: id, linkedBy: mailed ? before.linkedBy : withHolder(before, caller) }
+    const member = { ...before, link: id, linkedBy: mailed ? before.linkedBy : await withHolder(deps, before, caller) }
     const { ok } = await commitWith(
       deps,
       [member.rev ? { replace: member } : { create: member }, { put: link }],
@@ -141,9 +150,11 @@ function storeLink(
   })
 }
 
-/** Whoever made a key may hold it too. */
-function withHolder({ linkedBy = [], name }: Member, { key, makers = [] }: Caller): string[] {
-  const holders = [...new Set([...linkedBy, key.id, ...(key.kind === 'members' ? [] : makers)])]
+/** Whoever made a key may hold it too, as may whoever was handed the link of a member's login. */
+async function withHolder(deps: Deps, { linkedBy = [], name }: Member, caller: Caller): Promise<string[]> {
+  const { tenant, key, makers, session } = caller
+  const behind = session ? session.within && (await getMember(deps, tenant.id, key.name))?.linkedBy : makers
+  const holders = [...new Set([...linkedBy, key.id, ...(behind ?? [])])]
   if (holders.length <= MAX_LINKED_BY) return holders
   const message = `too many keys have made links for ${name}; run \`mother member set ${name} --reset\` first`
   throw new MotherError(409, 'too_many_links', message)

@@ -1,7 +1,8 @@
 import { inParallel } from '../../batches.ts'
 import type { Deps } from '../../deps.ts'
 import { mutateWith } from '../../occurrences/record.ts'
-import type { Caller } from '../scope.ts'
+import type { Scope } from '../schemas.ts'
+import { type Caller, isWithin } from '../scope.ts'
 import { listMembers, type Member } from './member.ts'
 
 /** Ends their logins and their link. */
@@ -17,11 +18,14 @@ export async function membersLinkedBy(deps: Deps, { tenant }: Caller, ids: strin
   return (await listMembers(deps, tenant.id)).filter((member) => isLinkedBy(member, ids))
 }
 
-/** Whoever was handed a link may have used it, and must not keep that login when they go. The caller's own is spared. */
-export async function logOutLinkedBy(deps: Deps, caller: Caller, ids: string[]): Promise<void> {
+/**
+ * Whoever was handed a link may have used it, and must not keep that login when they go or are narrowed. The caller's
+ * own is spared, and so are the members within `spared`.
+ */
+export async function logOutLinkedBy(deps: Deps, caller: Caller, ids: string[], spared?: Scope): Promise<void> {
   await inParallel(await membersLinkedBy(deps, caller, ids), (found) =>
     mutateWith<Member>(deps, found, (member, tell) => {
-      if (!isLinkedBy(member, ids)) return undefined
+      if (!isLinkedBy(member, ids) || (spared && isWithin(member.scope, spared))) return undefined
       tell({ type: 'member.log-out', by: caller, subject: member.name, detail: { id: member.id } })
       return loggedOut(member, caller.session?.id)
     }),

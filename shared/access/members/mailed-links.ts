@@ -50,7 +50,8 @@ export async function askForLink(deps: Deps, address: string, source: string): P
 /** Of two workers, the one whose commit takes the request sends the mail. If that fails, the person asks again. */
 export const signInLinkTask: Task<ForAddress> = async (deps, request) => {
   const { address } = request
-  if ((await tenantsOf(deps, address)).length === 0) return deps.table.delete(request)
+  const opens = (await tenantsOf(deps, address)).map(({ id }) => id)
+  if (opens.length === 0) return deps.table.delete(request)
   const code = PREFIX + randomId(40)
   const link: ForAddress = { ...linkKey(code), address, expiresAt: deps.now() + LASTS }
   if (!(await deps.table.commit([{ remove: request }, { put: link }])).ok) return
@@ -59,7 +60,7 @@ export const signInLinkTask: Task<ForAddress> = async (deps, request) => {
     `${serviceUrl(deps)}/console/#${code}`,
     'Do not pass it on: it opens every tenant that you belong to. If you did not ask for it, you need do nothing.',
   ].join('\n\n')
-  await mailNow(deps, { to: address, subject: 'Sign in to Mother', text }).catch((error: unknown) => {
+  await mailNow(deps, { opens, to: address, subject: 'Sign in to Mother', text }).catch((error: unknown) => {
     if (!(error instanceof MotherError)) throw error
     deps.log.warn('a sign-in link was not mailed', { code: error.code })
   })

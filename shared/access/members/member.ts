@@ -52,7 +52,9 @@ export async function requireMember(deps: Deps, { tenant, scope }: Caller, id: s
 }
 
 /** Work that they order keeps today's scope as its limit, or a promotion would widen their schedules unasked. */
-export const principalOf = ({ id, name, scope }: Member): Principal => ({ kind: 'members', id, name, atMost: scope })
+export function principalOf({ id, name, scope, categoriesSince }: Member): Principal {
+  return { kind: 'members', id, name, atMost: scope, categoriesSince }
+}
 
 /** A caller that expires must not gain, through a member, rights that last longer than it does. */
 export function requireOutlasts(caller: Caller, member: Member, what: string): void {

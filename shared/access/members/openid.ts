@@ -89,6 +89,7 @@ export async function identify(
     const tokens = await client.authorizationCodeGrant(config, answer, expected)
     const claims = tokens.claims()
     if (!claims) throw new Error('it sent no ID token')
+    if (claims.sub.length > 255) throw new Error('its subject is over 255 characters')
     const about =
       'email_verified' in claims ? claims : await client.fetchUserInfo(config, tokens.access_token, claims.sub)
     return { subject: claims.sub, email: about.email, verified: about.email_verified === true }

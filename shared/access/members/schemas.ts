@@ -1,12 +1,17 @@
 import * as z from 'zod'
 import { Address } from '../../mail/address.ts'
 import { Id, line, Name, Time } from '../../schemas.ts'
-import { MadeView, Scope } from '../schemas.ts'
+import { DutyView, MadeView, Scope } from '../schemas.ts'
 
 const Alerts = z.boolean().describe('Whether alerts and the weekly digest are mailed to them')
 const ByMail = z.boolean().default(true).describe('If false, the link is given to you to pass on, and not mailed')
 
-export const NewMember = Scope.extend({ address: Address, alerts: Alerts.optional(), mail: ByMail }).meta({
+export const NewMember = Scope.extend({
+  address: Address,
+  alerts: Alerts.optional(),
+  mail: ByMail,
+  allowExpiry: z.boolean().optional().describe('Needed if your own access expires, as theirs then ends with it'),
+}).meta({
   example: { address: 'ada@example.com', role: 'run', categories: ['staging'] },
 })
 export type NewMember = z.infer<typeof NewMember>
@@ -25,7 +30,9 @@ export const MemberChange = z
     made: z
       .enum(['keep', 'revoke'])
       .optional()
-      .describe('What becomes of what they made and could no longer make; needed if there is any'),
+      .describe(
+        'What becomes of what they made and could no longer make, and of logins by the links that they were handed; needed if there is any',
+      ),
   })
   .meta({ example: { role: 'read' } })
 export type MemberChange = z.infer<typeof MemberChange>
@@ -57,9 +64,6 @@ export const LinkedMember = MemberView.extend({
 })
 export type LinkedMember = z.infer<typeof LinkedMember>
 
-export const DutyView = z.object({ kind: z.enum(['schedule', 'auto-fix', 'reactor']), name: z.string() })
-export type DutyView = z.infer<typeof DutyView>
-
 export const RemovalQuery = z.object({
   made: z.enum(['keep', 'revoke']).default('revoke').describe('What becomes of all that they made'),
 })
@@ -67,7 +71,9 @@ export const RemovalQuery = z.object({
 export const Removal = z
   .object({
     revoked: z.array(MadeView).describe('What they made that goes with them'),
-    kept: z.array(MadeView).describe('What they made that goes on working, such as the members whom they invited'),
+    kept: z
+      .array(MadeView)
+      .describe('What goes on working, of what they made or could have made by the links that they were handed'),
     handedOver: z.array(DutyView).describe('What ran as them, and then runs as you with no more rights than it had'),
     loggedOut: z.array(z.string()).describe('The members whose links they were handed, who must sign in again'),
   })

@@ -1,6 +1,6 @@
-/** Changes a member. A narrower scope must not leave them a wider key of their own making. */
+/** Changes a member. A narrower scope must not leave them a wider key of their own making, or another member's login. */
 import { keepAnAdmin } from '../../access/last-admin.ts'
-import { loggedOut } from '../../access/members/log-out.ts'
+import { loggedOut, logOutLinkedBy, membersLinkedBy } from '../../access/members/log-out.ts'
 import { listMembers, type Member, memberView, requireMember, requireOutlasts } from '../../access/members/member.ts'
 import type { MemberChange, MemberView } from '../../access/members/schemas.ts'
 import type { Scope } from '../../access/schemas.ts'
@@ -16,9 +16,8 @@ import { itemKey, ownerOf } from '../../platform/layout.ts'
 import { queueTask, type Task } from '../../platform/tasks.ts'
 import { exists, getTenant } from '../../tenants/tenant.ts'
 import { MINUTE } from '../../time.ts'
-import { handOver } from './duties.ts'
-import { type Candidate, madeByMember, madeView } from './made-by.ts'
-import { leaversIn } from './remove-member.ts'
+import { handOver, leaversIn } from './duties.ts'
+import { type Candidate, madeByMember, madeView, summary } from './made-by.ts'
 import { revokeMade } from './revoke.ts'
 
 /** A second look at what a member has made, as a request from before the change may still have been making a key. */
@@ -41,14 +40,18 @@ async function outgrown(deps: Deps, caller: Caller, before: Member, scope: Scope
   if (!wider.every((each) => each.isWithin(caller.scope))) {
     throw notAllowed(caller, `narrow ${before.name}, as it could not revoke all that they made`)
   }
-  if (made || wider.length === 0) return wider
-  const message = `${before.name} has made ${summary(wider)}, which would still give them more than the new scope; say whether to revoke or keep what they made`
+  if (made) return wider
+  const linked = await membersLinkedBy(deps, caller, [before.id])
+  const held = [
+    ...(wider.length > 0 ? [`has made ${summary(wider)}`] : []),
+    ...(linked.length > 0
+      ? [`was handed links for ${summary(linked.map(({ name }) => ({ kind: 'member', name })))}`]
+      : []),
+  ]
+  if (held.length === 0) return []
+  const again = linked.length > 0 ? ' (members whose links are revoked must sign in again)' : ''
+  const message = `${before.name} ${held.join(', and ')}, which could give them more than the new scope; say whether to revoke or keep what they made${again}`
   throw new MotherError(409, 'made_too_wide', message, { made: wider.map(madeView) })
-}
-
-function summary(made: Candidate[]): string {
-  const some = made.slice(0, 5).map(({ kind, id, name }) => `${kind} ${name} (${id})`)
-  return some.join(', ') + (made.length > some.length ? ` and ${made.length - some.length} more` : '')
 }
 
 export function changeMember(deps: Deps, caller: Caller, id: string, change: MemberChange): Promise<MemberView> {
@@ -67,6 +70,7 @@ export function changeMember(deps: Deps, caller: Caller, id: string, change: Mem
       await handOver(deps, caller, leaversIn(wider))
       await revokeMade(deps, caller, wider, false)
     }
+    if (change.made === 'revoke') await logOutLinkedBy(deps, caller, [id])
     let after: Member = { ...before, scope, categoriesSince, alerts: change.alerts ?? before.alerts }
     if (change.expiresAt === null && before.endsAt !== undefined) {
       after.endsAt = caller.endsAt && Math.max(caller.endsAt, before.endsAt)
@@ -98,6 +102,7 @@ export const narrowingTask: Task<Narrowing> = async (deps, look) => {
     const isWider = (each: Candidate): boolean =>
       ![look.scope, member.scope].some((scope) => each.isWithin(scope, 'to hold'))
     await revokeMade(deps, caller, own.filter(isWider), false)
+    await logOutLinkedBy(deps, caller, [look.id], member.scope)
   }
   await deps.table.remove(look)
 }

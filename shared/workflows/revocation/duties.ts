@@ -1,9 +1,9 @@
 /** The standing work that runs as a member or a key, and its hand-over to whoever removes them. */
 import { commonScope } from '../../access/confine.ts'
-import type { DutyView } from '../../access/members/schemas.ts'
-import type { Scope } from '../../access/schemas.ts'
-import type { Caller, Principal } from '../../access/scope.ts'
+import type { DutyView, Scope } from '../../access/schemas.ts'
+import { type Caller, limitOf, type Principal } from '../../access/scope.ts'
 import { inParallel } from '../../batches.ts'
+import { creationTimesOf } from '../../categories/categories.ts'
 import type { Deps } from '../../deps.ts'
 import { commitWith } from '../../occurrences/record.ts'
 import { AGAIN, despiteContention } from '../../platform/contention.ts'
@@ -15,6 +15,9 @@ import { reactorKeyOf } from '../../releases/reactor-key.ts'
 /** By id, the scopes of the members and keys that are leaving. */
 export type Leavers = Map<string, Scope>
 
+export const leaversIn = (made: { id: string; scope?: Scope | undefined }[]): Leavers =>
+  new Map(made.flatMap(({ id, scope }) => (scope ? [[id, scope]] : [])))
+
 interface Duty extends DutyView {
   from: string
   /** Its item as it is once handed over. */
@@ -25,6 +28,12 @@ interface Duty extends DutyView {
 
 async function dutiesOf(deps: Deps, heir: Caller, leavers: Leavers): Promise<Duty[]> {
   const { id: tenant, reactorTags = {} } = heir.tenant
+  const [schedules, categories, environments] = await Promise.all([
+    deps.table.all(partitionKey(tenant, 'schedules')),
+    deps.table.all(partitionKey(tenant, 'categories')),
+    listEnvironments(deps, tenant),
+  ])
+  const present = creationTimesOf(categories)
   const leaves = (key: Principal | undefined): key is Principal => key !== undefined && leavers.has(key.id)
   // A schedule for `*` that was set from staging must not reach production because its heir does.
   function inherited(key: Principal): Principal {
@@ -32,13 +41,10 @@ async function dutiesOf(deps: Deps, heir: Caller, leavers: Leavers): Promise<Dut
     if (!had) return key
     const { kind, id, name } = heir.key
     const groupsOf = key.groupsOf ?? { id: key.id, name: key.name }
-    return { ...key, kind, id, name, groupsOf, atMost: commonScope(had, key.atMost ?? had) }
+    const atMost = commonScope(had, limitOf(key, present) ?? had)
+    const categoriesSince = present.filter(([category]) => atMost.categories?.includes(category))
+    return { ...key, kind, id, name, groupsOf, atMost, categoriesSince }
   }
-  const [schedules, categories, environments] = await Promise.all([
-    deps.table.all(partitionKey(tenant, 'schedules')),
-    deps.table.all(partitionKey(tenant, 'categories')),
-    listEnvironments(deps, tenant),
-  ])
 
   const duties: Duty[] = []
   for (const schedule of schedules.filter(({ key }) => leaves(key))) {

@@ -5,7 +5,7 @@ import { hasEnded } from '../../access/authenticate.ts'
 import type { Made } from '../../access/maker.ts'
 import { listMembers, providerKey } from '../../access/members/member.ts'
 import { oidcRules } from '../../access/oidc-rules.ts'
-import type { MadeView, Scope } from '../../access/schemas.ts'
+import type { DutyView, MadeView, Scope } from '../../access/schemas.ts'
 import { type Caller, hasRole, isOwner, isWithin, seesCategory } from '../../access/scope.ts'
 import { liveTokens, type Token } from '../../access/tokens.ts'
 import { actorOf } from '../../audit/audit.ts'
@@ -39,14 +39,35 @@ export function madeView({ kind, id, name, createdAt, createdBy }: Candidate): M
   return { kind, id, name, createdAt: iso(createdAt), createdBy: createdBy ?? null }
 }
 
+/** Names the first few, for a message. */
+export function summary(all: Pick<MadeView | DutyView, 'kind' | 'name'>[]): string {
+  const some = all.slice(0, 5).map((each) => `${each.kind} ${each.name}${'id' in each ? ` (${each.id})` : ''}`)
+  return some.join(', ') + (all.length > some.length ? ` and ${all.length - some.length} more` : '')
+}
+
 /**
- * Lists what still works, oldest first. The caller's own key, and all that it made, is left out, because it may be the
+ * Finds what still works, oldest first. The caller's own key, and all that it made, is left out, because it may be the
  * replacement for the key that is being revoked.
  */
-export async function listMadeBy(deps: Deps, caller: Caller, id: string): Promise<MadeView[]> {
-  const found = descendants(await candidates(deps, caller), id, new Set([caller.key.id]))
-  return found.filter((each) => each.isWithin(caller.scope)).map(madeView)
+export async function madeByKey(
+  deps: Deps,
+  caller: Caller,
+  id: string,
+  { keepsShared = false } = {},
+): Promise<Candidate[]> {
+  const all = await candidates(deps, caller)
+  const spared = [caller.key, ...all.filter(({ shared }) => keepsShared && shared)].map((each) => each.id)
+  return descendants(all, id, new Set(spared)).filter((each) => each.isWithin(caller.scope))
 }
+
+export const listMadeBy = async (deps: Deps, caller: Caller, id: string): Promise<MadeView[]> =>
+  (await madeByKey(deps, caller, id)).map(madeView)
+
+export const descendsFrom = (each: Candidate, makers: { id: string }[]): boolean =>
+  makers.some(({ id }) => each.makers?.includes(id))
+
+export const madeByAny = async (deps: Deps, caller: Caller, makers: { id: string }[]): Promise<Candidate[]> =>
+  (await candidates(deps, caller)).filter((each) => each.works && descendsFrom(each, makers))
 
 /**
  * `own` is what a member made and may still hold. `shared` is what goes on without them: the members whom they

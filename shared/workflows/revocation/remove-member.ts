@@ -15,8 +15,8 @@ import { queueTask, type Task } from '../../platform/tasks.ts'
 import type { Write } from '../../platform/writes.ts'
 import { exists, getTenant } from '../../tenants/tenant.ts'
 import { MINUTE } from '../../time.ts'
-import { handOver, type Leavers, listDuties } from './duties.ts'
-import { type Candidate, madeByMember, madeView } from './made-by.ts'
+import { handOver, leaversIn, listDuties } from './duties.ts'
+import { madeByAny, madeByMember, madeView } from './made-by.ts'
 import { revokeMade } from './revoke.ts'
 
 /** What is left to do of a removal. It is stored with it, so a crash cannot leave a removed person's keys working. */
@@ -35,9 +35,6 @@ const leaverOf = (deps: Deps, member: Member, withMade: boolean): Leaver => ({
   scope: hasEnded(deps, member) ? undefined : member.scope,
   withMade,
 })
-
-export const leaversIn = (made: Pick<Candidate, 'id' | 'scope'>[]): Leavers =>
-  new Map(made.flatMap(({ id, scope }) => (scope ? [[id, scope]] : [])))
 
 async function plan(deps: Deps, caller: Caller, leaver: Leaver) {
   const { own, shared } = await madeByMember(deps, caller, leaver.id)
@@ -61,11 +58,15 @@ async function check(deps: Deps, caller: Caller, id: string, withMade: boolean) 
     throw notAllowed(caller, `remove ${member.name}, as it could not revoke all that they made`)
   }
   await keepAnAdmin(deps, caller.tenant.id, ids)
+  const linked = await membersLinkedBy(deps, caller, ids)
+  // Nobody can tell whether these were made by those members, or by the leaver with their links.
+  const listed = new Set([...ids, ...kept.map((each) => each.id)])
+  const doubtful = (await madeByAny(deps, caller, linked)).filter((each) => !listed.has(each.id))
   const removal: Removal = {
     revoked: going.map(madeView),
-    kept: kept.filter((each) => each.isWithin(caller.scope)).map(madeView),
+    kept: [...kept, ...doubtful].filter((each) => each.isWithin(caller.scope)).map(madeView),
     handedOver: await listDuties(deps, caller, leavers),
-    loggedOut: (await membersLinkedBy(deps, caller, ids)).map(({ name }) => name),
+    loggedOut: linked.map(({ name }) => name),
   }
   return { leaver, leavers, ids, removal }
 }

@@ -1,9 +1,10 @@
 /** Revokes an API key or an OIDC rule, and on request all that it made. */
 
+import { keepAnAdmin } from '../../access/last-admin.ts'
 import { logOutLinkedBy } from '../../access/members/log-out.ts'
 import { deleteOidcRule, unknownRule } from '../../access/oidc-rules.ts'
 import { revokeGrants } from '../../access/revoke-grants.ts'
-import type { MadeView, Revoked, RevokeQuery } from '../../access/schemas.ts'
+import type { DutyView, MadeView, Revoked, RevokeQuery } from '../../access/schemas.ts'
 import { type Caller, isWithin, seesCategory } from '../../access/scope.ts'
 import { revokeToken } from '../../access/tokens.ts'
 import { inParallel } from '../../batches.ts'
@@ -11,7 +12,8 @@ import type { Deps } from '../../deps.ts'
 import { MotherError } from '../../errors.ts'
 import { itemKey, partitionKey } from '../../platform/layout.ts'
 import { deleteWebhook } from '../../webhooks/edit.ts'
-import { listMadeBy } from './made-by.ts'
+import { handOver, leaversIn, listDuties } from './duties.ts'
+import { type Candidate, descendsFrom, listMadeBy, madeByKey, madeView, summary } from './made-by.ts'
 
 /** A key that is about to be revoked can still make another, so the search is repeated, this often at most. */
 const MAX_ROUNDS = 10
@@ -37,7 +39,7 @@ export async function revoke(
   deps: Deps,
   caller: Caller,
   { kind, id }: { kind: 'apikey' | 'oidc'; id: string },
-  { made: wanted, force }: RevokeQuery,
+  { made: wanted, members, force }: RevokeQuery,
 ): Promise<Revoked> {
   const withMade = wanted === 'revoke'
   const [key, rule] = await deps.table.getMany([
@@ -45,27 +47,59 @@ export async function revoke(
     itemKey(caller.tenant.id, 'oidc', id),
   ])
   const target = kind === 'apikey' ? key : rule
-  let left = withMade ? await listMadeBy(deps, caller, id) : []
+  const findMade = () => madeByKey(deps, caller, id, { keepsShared: members === 'keep' })
+  let left = withMade ? await findMade() : []
   if (target ? !isWithin(target.scope, caller.scope) : key || rule || left.length === 0) throw UNKNOWN[kind](id)
+  const handedOver = await takeOverFromMembers(deps, caller, id, left, { members, force })
 
   // Keys and members go first and together, so that a refusal to lock the tenant out has changed nothing.
   await revokeGrants(deps, caller, [id, ...grantIds(left)], { force })
   if (rule) await deleteOidcRule(deps, caller, id)
   if (!withMade) {
     const kept = await listMadeBy(deps, caller, id)
-    return { revoked: [], kept, autoFixStopped: await autoFixesOf(deps, caller, [id]) }
+    return { revoked: [], kept, handedOver, autoFixStopped: await autoFixesOf(deps, caller, [id]) }
   }
 
   const revoked: MadeView[] = []
   for (let round = 0; round < MAX_ROUNDS; round++) {
     await revokeMade(deps, caller, left, force)
-    revoked.push(...left)
-    left = await listMadeBy(deps, caller, id)
+    revoked.push(...left.map(madeView))
+    left = await findMade()
     if (left.length === 0) break
   }
   const gone = [id, ...revoked.map((each) => each.id)]
   await logOutLinkedBy(deps, caller, gone)
-  return { revoked, kept: left, autoFixStopped: await autoFixesOf(deps, caller, gone) }
+  const kept = await listMadeBy(deps, caller, id)
+  return { revoked, kept, handedOver, autoFixStopped: await autoFixesOf(deps, caller, gone) }
+}
+
+/**
+ * A first key has invited the whole team, and a stolen one the thief, so only the caller can say whether its members
+ * go. If they do, their work is handed over as at any removal.
+ */
+async function takeOverFromMembers(
+  deps: Deps,
+  caller: Caller,
+  id: string,
+  made: Candidate[],
+  { members, force }: Omit<RevokeQuery, 'made'>,
+): Promise<DutyView[]> {
+  const people = made.filter(({ kind, shared }) => kind === 'member' && shared)
+  if (people.length === 0) return []
+  const leavers = leaversIn(made.filter((each) => people.includes(each) || descendsFrom(each, people)))
+  const handedOver = await listDuties(deps, caller, leavers)
+  if (members !== 'remove') {
+    const work = handedOver.length > 0 ? `, whose ${summary(handedOver)} would then run as you` : ''
+    const message = `nothing was revoked, as that would remove ${summary(people)}${work}; say whether to remove or keep members`
+    throw new MotherError(409, 'made_members', message, { members: people.map(madeView), handedOver })
+  }
+  if (handedOver.length > 0 && caller.key.id === id) {
+    const message = `a key that revokes itself cannot take over its members' ${summary(handedOver)}; use another admin`
+    throw new MotherError(409, 'self_removal', message)
+  }
+  await keepAnAdmin(deps, caller.tenant.id, [id, ...grantIds(made)], force)
+  await handOver(deps, caller, leavers)
+  return handedOver
 }
 
 export async function revokeMade(deps: Deps, caller: Caller, made: Revocable[], force: boolean): Promise<void> {

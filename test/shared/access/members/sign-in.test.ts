@@ -134,6 +134,21 @@ describe('asking for a link', () => {
     expect(mail.to('stranger@example.com')).toEqual([])
   })
 
+  it('is not used up by another tenant, through other spellings of the mailbox', async () => {
+    await mother.advance(HOUR - (mother.now() % HOUR))
+    const [hers, other] = [await mother.tenant(), await mother.tenant()]
+    const member = await joined(mother, hers.api, 'busy@example.com')
+    await joined(mother, other.api, member.address)
+    for (let tag = 0; tag < 10; tag++) {
+      const tagged = await joined(mother, other.api, `busy+${tag}@example.com`)
+      await mailedLink(tagged.address)
+      await relink(other.api, tagged, { mail: true })
+    }
+    expect((await invite(other, 'busy+more@example.com')).link.mailProblem).toContain('10 invitations')
+    expect((await relink(hers.api, member, { mail: true })).link).toMatchObject({ url: null })
+    expect(tenantsIn(await redeem(mother, await mailedLink(member.address)))).toContain(hers.name)
+  })
+
   it("takes the link's host from the service, and not from the request", async () => {
     await joined(mother, (await mother.tenant()).api, 'host@example.com')
     const init = {

@@ -89,9 +89,10 @@ describe('a member', () => {
   it('does not outlast the key that invited them, which gains nothing lasting through another', async () => {
     const { api } = await mother.tenant()
     const brief = await keyFrom(api, 'brief', { role: 'admin', expiresIn: 60 })
+    await refusal(invite(brief, 'p@example.com', { role: 'read' }), 409, 'member_would_expire')
     const [puppet, kept] = [
-      await joined(mother, brief, 'p@example.com'),
-      await invite(brief, 'k@example.com', { role: 'read' }),
+      await joined(mother, brief, 'p@example.com', { role: 'admin', allowExpiry: true }),
+      await invite(brief, 'k@example.com', { role: 'read', allowExpiry: true }),
     ]
     const lasting = await invite(api, 'lasting@example.com', { role: 'read' })
     await refusal(brief.call('POST /v1/members/{id}/link', { params: lasting, body: { mail: false } }), 403)
@@ -128,6 +129,17 @@ describe('a change of scope', () => {
     await set(tenant.api, ada, change)
     expect((await minions[0].sync()).jobs).toEqual([])
     expect(await tenant.statuses(jid)).toEqual({ live: 'skipped' })
+  })
+
+  it("leaves them no other member's login or link", async () => {
+    const { api } = await mother.tenant()
+    const ada = await joined(mother, api, 'ada@example.com')
+    const asBob = await joined(mother, ada, 'bob@example.com')
+    const { link } = await ada.call('POST /v1/members/{id}/link', { params: { id: asBob.id }, body: { mail: false } })
+    expect((await refusal(set(api, ada, { role: 'read' }), 409, 'made_too_wide')).message).toContain('bob@example.com')
+    await set(api, ada, { role: 'read', made: 'revoke' })
+    expect(await Promise.all([ada, asBob].map(works))).toEqual([true, false])
+    await refusal(redeem(mother, link.url), 401)
   })
 
   it('leaves them no wider key, even one that a request under way makes', async () => {
@@ -170,7 +182,7 @@ describe('a removal', () => {
       'webhook hers',
       'member pending@example.com',
     ])
-    expect(named(listed.kept)).toEqual(['member bob@example.com', 'member eve@example.com'])
+    expect(named(listed.kept)).toEqual(['member bob@example.com', 'member eve@example.com', 'apikey bobs'])
     expect(await remove(bob, ada)).toEqual(listed)
     expect(await Promise.all([ada, key, child, eve, asBob].map(works))).toEqual([false, false, false, false, false])
     expect(await Promise.all([bob, bobs].map(works))).toEqual([true, true])
@@ -209,6 +221,37 @@ describe('a removal', () => {
     expect(await api.all('GET /v1/reactors')).toMatchObject([{ key: 'admin', problem: null }])
     const staging = (await api.all('GET /v1/categories')).find(({ name }) => name === 'staging')
     expect([staging.autoFix, staging.autoFixStopped]).toEqual(['high', undefined])
+  })
+
+  it("ends a login that they made with another member's", async () => {
+    const { api } = await mother.tenant()
+    const ada = await joined(mother, api, 'ada@example.com')
+    const asCarol = await joined(mother, await joined(mother, ada, 'bob@example.com'), 'carol@example.com')
+    expect((await remove(api, ada)).loggedOut).toEqual(['bob@example.com', 'carol@example.com'])
+    expect(await works(asCarol)).toBe(false)
+  })
+
+  it.each([
+    ['a hand-over', remove],
+    ['a promotion', (api, ada) => set(api, ada, { categories: null })],
+  ])('or %s gives a schedule no later category of the same name', async (_, free) => {
+    const { tenant, schedule } = await fleet()
+    const { api } = tenant
+    const params = { name: 'client' }
+    await api.call('PUT /v1/categories/{name}', { params, body: {} })
+    const ada = await joined(mother, api, 'ada@example.com', { role: 'run', categories: ['client', 'staging'] })
+    await schedule(ada, 'ping')
+    await free(api, ada)
+    const reached = async () => {
+      const { key } = await mother.deps.table.get(itemKey(tenant.id, 'schedules', 'ping'))
+      return (await currentCaller(mother.deps, tenant.caller.tenant, key)).scope.categories
+    }
+    expect(await reached()).toEqual(['client', 'staging'])
+    await api.call('DELETE /v1/categories/{name}', { params })
+    await api.call('PUT /v1/categories/{name}', { params, body: {} })
+    expect(await reached()).toEqual(['staging'])
+    await remove(api, ada).catch(() => {})
+    expect(await reached()).toEqual(['staging'])
   })
 
   it('is finished by the worker if the request dies', async () => {
@@ -259,8 +302,33 @@ describe('a removal', () => {
     })
     const posing = mother.client((await redeem(mother, link.url))[0].key)
     const key = await keyFrom(thief, 'spare')
-    await api.call('DELETE /v1/apikeys/{id}', { params: { id: stolen.id }, query: { made: 'revoke' } })
+    await api.call('DELETE /v1/apikeys/{id}', {
+      params: { id: stolen.id },
+      query: { made: 'revoke', members: 'remove' },
+    })
     expect(await Promise.all([thief, key, posing].map(works))).toEqual([false, false, false])
+  })
+
+  it('goes with a key only after a listing, and then hands over too', async () => {
+    const { tenant, schedule, reaches } = await fleet()
+    const first = await keyFrom(tenant.api, 'first')
+    const [ada, spare] = [await byMail({ api: first }, 'team@example.com'), await keyFrom(first, 'spare')]
+    const ci = await keyFrom(ada, 'ci', { role: 'run', categories: ['staging'] })
+    await schedule(ci, 'hers')
+    await schedule(first, 'its')
+    const query = { made: 'revoke', members: 'remove' }
+    await refusal(first.call('DELETE /v1/apikeys/{id}', { params: { id: first.id }, query }), 409, 'self_removal')
+    const revokeWith = (...flags) => tenant.cli(['apikey', 'revoke', first.id, '--with-made', ...flags])
+    const working = () => Promise.all([first, spare, ada, ci].map(works))
+
+    expect((await revokeWith()).stderr).toMatch(/team@example.com.*schedule hers.*--members remove/s)
+    expect(await working()).toEqual([true, true, true, true])
+    await revokeWith('--members', 'keep')
+    expect(await working()).toEqual([false, false, true, true])
+    expect((await revokeWith('--members', 'remove')).stdout).toContain('the schedule hers')
+    expect(await working()).toEqual([false, false, false, false])
+    expect(await reaches('hers')).toEqual(['stage'])
+    await refusal(reaches('its'), 409, 'schedule_stopped')
   })
 })
 
