@@ -3,6 +3,7 @@ import { existsSync } from 'node:fs'
 import { readdir, readFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
+import { gunzipSync } from 'node:zlib'
 import { writeWhole } from '../../cli/project/disk.ts'
 import { packBundle } from '../../cli/project/formulas/bundle.ts'
 import { readFormulaFolder } from '../../cli/project/formulas/folder.ts'
@@ -16,8 +17,16 @@ import { summarise } from '../../shared/releases/manifest.ts'
 /** The bundle of all the formulas is one of Lambda's answers. */
 const MAX_BUNDLE_BYTES = 5 * MB
 
+/** A lock file may name any released formula, even one that no deployment has served: `mother init` asks none. */
+async function releasedBundles(formulasDir: string): Promise<LibraryAsset['bundles']> {
+  const dir = join(formulasDir, 'released')
+  const names = existsSync(dir) ? (await readdir(dir)).sort() : []
+  const files = await Promise.all(names.map((name) => readFile(join(dir, name))))
+  return Object.assign({}, ...files.map((file) => JSON.parse(gunzipSync(file).toString())))
+}
+
 export async function packLibrary(formulasDir: string): Promise<LibraryAsset> {
-  const bundles: LibraryAsset['bundles'] = {}
+  const bundles = await releasedBundles(formulasDir)
   const documents: LibraryAsset['documents'] = {}
   async function addBundle(name: string, tree: LocalTree): Promise<{ hash: string; bundle: string }> {
     const text = await packBundle(name, tree)

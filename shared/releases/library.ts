@@ -48,7 +48,7 @@ export interface Bundle {
 /** What the build makes of `formulas/`. */
 export interface LibraryAsset {
   index: LibraryIndex
-  /** By the hash of their manifests: one for each formula, and one for them all. */
+  /** By the hash of their manifests: one for each formula and each released version of it, and one for them all. */
   bundles: Record<string, Bundle>
   /** By `NAME/README.md` and `NAME/pillar.example`. */
   documents: Record<string, string>
