@@ -1,16 +1,15 @@
 /** A minion that the first release installed is upgraded, and no managed /etc/salt can then cut it off. */
 import { generateKeyPairSync } from 'node:crypto'
 import { once } from 'node:events'
-import { readdirSync, readFileSync, readlinkSync, rmSync, writeFileSync } from 'node:fs'
+import { readFileSync, readlinkSync, rmSync, writeFileSync } from 'node:fs'
 import { createServer } from 'node:net'
 import { join } from 'node:path'
-import { fileURLToPath } from 'node:url'
-import { extract } from 'tar'
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest'
 import { pushProject } from '../../cli/project/push.ts'
 import { extensionFiles, packExtension } from '../../scripts/build/minion.ts'
 import { scratchFolders } from '../support/folders.ts'
 import { type Mother, startMother, type TestTenant } from '../support/mother.ts'
+import { releasedDist, VERSION_0_1_0 } from '../support/released-build.ts'
 import { installMinion, runProcess, type SaltMinion, saltBin } from '../support/salt.ts'
 
 const folder = scratchFolders()
@@ -25,24 +24,11 @@ const etc = (path = '') => join(minion.root, 'etc/salt', path)
 const ourFile = () => readFileSync(etc('minion.d/zz-mother.conf'), 'utf8')
 const daemonPid = () => readFileSync(join(minion.root, 'var/run/salt-minion.pid'), 'utf8')
 
-/** Has the service offer the `minion` folder of version 1, which is kept as `git archive` made it. */
-async function offerVersion1() {
-  const source = folder()
-  await extract({ file: fileURLToPath(new URL('../support/extension-v1.tar.gz', import.meta.url)), cwd: source })
-  const files = new Map([...(await extensionFiles())].filter(([name]) => name.startsWith('lib/paho/')))
-  for (const name of readdirSync(source, { recursive: true }))
-    if (name.endsWith('.py')) files.set(name, readFileSync(join(source, name)))
-  mother.deps.settings.assetsDir = folder({
-    'minion/extension.tar.gz': packExtension(files),
-    'minion/install.sh': readFileSync(join(source, 'install.sh')),
-  })
-}
-
 beforeAll(async () => {
   mother = await startMother()
   tenant = await mother.tenant()
   assets = mother.deps.settings.assetsDir
-  await offerVersion1()
+  mother.deps.settings.assetsDir = join(await releasedDist(VERSION_0_1_0), 'assets')
   minion = await installMinion({ url: mother.url, token: await tenant.token(), id: 'web-1', dir: folder() })
   await minion.start()
 })

@@ -1,5 +1,6 @@
 /** Fields whose values are made anew, or follow the clock. */
-const FRESH = /^(jid|pin|url|cursor|hash|broker|brokerId|checkIn|lastUsedAt|lastSeen|lastSeenAt|createdAt|presence)$/
+const FRESH =
+  /^(jid|pin|url|redirectUrl|placement|cursor|hash|broker|brokerId|checkIn|lastUsedAt|lastSeen|lastSeenAt|createdAt|presence)$/
 
 /** In these lists one more entry is a doubled record, a job that was not sent, or a right that was not given. */
 const CLOSED = /\.(items|jobs|cancel|arg|environments|categories|functions)$/
@@ -28,3 +29,7 @@ export function answerBreaks(recorded, actual, path: string, { renamed = new Map
   }
   return compare(recorded, actual, path, false)
 }
+
+/** No order is promised for these lists. */
+export const inOrder = (path: string, answer) =>
+  /^\/v1\/(apikeys|tokens)$/.test(path) ? { items: answer.items.toSorted((a, b) => a.id.localeCompare(b.id)) } : answer

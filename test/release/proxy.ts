@@ -15,6 +15,9 @@ function invented(body) {
   }
 }
 
+/** The minion whose pillar a gateway compiles. */
+const WAITER = 'vault1'
+
 const signerOf = (header = '') => (header.includes('.') ? decodeJwt(header.replace('Bearer ', '')).sub : undefined)
 
 /** Passes requests on one at a time, so that their order is the order to replay, and keeps the API's. */
@@ -27,19 +30,29 @@ export async function recordingProxy(target: string) {
     const body =
       raw.length && path.startsWith('/minion/') ? Buffer.from(JSON.stringify(invented(JSON.parse(`${raw}`)))) : raw
     const headers = { ...incoming.headers, 'content-length': body.length }
-    turn = turn.then(async () => {
+    const signer = signerOf(headers.authorization)
+    async function pass(exchange = {}) {
       const [response] = await once(request(target + path, { method, headers }).end(body), 'response')
       const answer = await buffer(response)
       outgoing.writeHead(response.statusCode, response.headers).end(answer)
+      if (method === 'PUT' && path.startsWith('/_blob?')) return exchanges.push({ path, upload: `${body}` })
       if (!/^\/(minion\/)?v1\//.test(path) || !response.headers['content-type']?.includes('json')) return
-      exchanges.push({
+      Object.assign(exchange, {
         method,
         path,
-        signer: signerOf(headers.authorization),
+        signer,
         body: body.length ? JSON.parse(`${body}`) : undefined,
         status: response.statusCode,
         answer: JSON.parse(`${answer}`),
       })
+      if (!exchange.waits) exchanges.push(exchange)
+    }
+    turn = turn.then(async () => {
+      if (signer !== WAITER || !path.endsWith('/pillar')) return pass()
+      // Its answer comes only after a gateway's requests, which must not wait behind it.
+      const exchange = { waits: true }
+      exchanges.push(exchange)
+      void pass(exchange)
     })
   })
   await once(server.listen(0, '127.0.0.1'), 'listening')

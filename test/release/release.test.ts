@@ -6,11 +6,13 @@ import { fileURLToPath } from 'node:url'
 import { extract } from 'tar'
 import { describe, expect, it, onTestFinished } from 'vitest'
 import { EXIT } from '../../cli/errors.ts'
+import { ordersOf } from '../../shared/pillar/gateway/orders.ts'
 import { runCli } from '../support/cli.ts'
 import { FakeMinion } from '../support/fake-minion.ts'
 import { scratchFolders } from '../support/folders.ts'
+import { fakeMail } from '../support/mail.ts'
 import { startMother } from '../support/mother.ts'
-import { answerBreaks } from './answer-breaks.ts'
+import { answerBreaks, inOrder } from './answer-breaks.ts'
 import { commandLine } from './command-line.ts'
 import { exportedNames } from './exported-names.ts'
 import { openapiBreaks } from './openapi-breaks.ts'
@@ -27,12 +29,15 @@ const ROUTES = [
   ...['GET gateway/minions', 'POST gateway/minions', 'POST gateway/sync', 'PUT gateway/returns'],
   ...['POST hosts/web3/files', 'POST hosts/web3/blobs', 'POST hosts/web3/pillar', 'PUT hosts/web3/grains'],
 ]
+const ROUTES_FROM_V2 = [
+  ...['PUT checks', 'PUT packages', 'POST scheduled', 'POST copies', 'POST pushed', 'PUT pushed', 'PUT comparison'],
+  ...['POST gateway/moved-mines', 'POST gateway/compiles/sources', 'PUT gateway/compiles/result'],
+]
 
-const expectAllOf = (...args) => expect(answerBreaks(...args)).toEqual([])
+/** These answers are made of what an export leaves behind: presence, deliveries, and the job that was waiting. */
+const NOT_EXPORTED = /^\/v1\/(audit|gateways|jobs$|minions\/\w+$|webhooks\/)/
 
-/** No order is promised for these lists. */
-const inOrder = (path: string, answer) =>
-  /^\/v1\/(apikeys|tokens)$/.test(path) ? { items: answer.items.toSorted((a, b) => a.id.localeCompare(b.id)) } : answer
+const expectAllOf = (...args) => expect.soft(answerBreaks(...args)).toEqual([])
 
 it('has a recording', () => expect(releases).toContain('v1'))
 
@@ -42,13 +47,13 @@ describe.each(releases)('%s', (release) => {
   const data = read('data.json')
 
   /** Today's service, on the day of the recording. */
-  async function start({ empty = false } = {}) {
+  async function start({ empty = false, clockRuns = true } = {}) {
     const dataDir = join(folder(), 'data')
     mkdirSync(dataDir)
     if (!empty) await extract({ file: file('data.tar.gz'), cwd: dataDir })
     const shift = data.at - Date.now()
-    const now = () => Date.now() + shift
-    const mother = await startMother({ dataDir, now })
+    const now = () => (clockRuns ? Date.now() + shift : data.at)
+    const mother = await startMother({ dataDir, now, mail: fakeMail() })
     onTestFinished(() => mother.stop())
     const send = (method: string, path: string, credential?: string, body?: string) =>
       fetch(mother.url + path, {
@@ -73,10 +78,18 @@ describe.each(releases)('%s', (release) => {
     return { mother, send, minion, cli }
   }
 
+  async function expectAnswers(send, answers) {
+    const breaks = []
+    for (const [path, answer] of answers) {
+      const today = await (await send('GET', path, data.key)).json()
+      breaks.push(...answerBreaks(inOrder(path, answer), inOrder(path, today), path))
+    }
+    expect(breaks).toEqual([])
+  }
+
   it('opens the data folder whole, and gives its minion the job that was waiting', async () => {
     const { mother, send, minion } = await start()
-    for (const [path, answer] of Object.entries(data.answers))
-      expectAllOf(inOrder(path, answer), inOrder(path, await (await send('GET', path, data.key)).json()), path)
+    await expectAnswers(send, Object.entries(data.answers))
 
     const web = minion('web1', data.minionKey)
     const [{ jid, pin }] = await web.work()
@@ -90,6 +103,24 @@ describe.each(releases)('%s', (release) => {
     )
   })
 
+  if (release !== 'v1') {
+    it("keeps a member's login", async () => {
+      const { mother } = await start()
+      expect(await mother.client(data.login).call('GET /v1/me')).toMatchObject({
+        member: { address: 'bob@example.com' },
+      })
+    })
+
+    it('takes a ticket that was on its way', async () => {
+      // With the clock stopped, the job's task writes no inbox entry in the ticket's place.
+      const { minion } = await start({ clockRuns: false })
+      const { enrolment, key, jid, ticket } = data.ticket
+      const wide = Object.assign(minion('wide1', key), { enrolment })
+      expect((await wide.sync({ features: ['tickets'] })).jobs).toEqual([])
+      expect((await wide.sync({ features: ['tickets'], tickets: [ticket] })).jobs).toMatchObject([{ jid }])
+    })
+  }
+
   it('finds the project and its lock file unchanged', async () => {
     const { cli } = await start()
     const project = folder()
@@ -97,33 +128,69 @@ describe.each(releases)('%s', (release) => {
     expect(await cli(data.key, 'push', project, '--env', 'live')).toMatchObject({ changed: false })
   })
 
-  it("imports the tenant's export", async () => {
+  it('pushes the project to a deployment that has never served the formulas that it locks', async () => {
     const { mother, cli } = await start({ empty: true })
+    const tenant = await mother.tenant()
+    await cli(tenant.key, 'nodegroup', 'set', 'web', 'web*')
+    const project = folder()
+    cpSync(file('project'), project, { recursive: true })
+    await cli(tenant.key, 'push', project, '--env', 'live')
+    const { states } = data.answers['/v1/releases'].items.find((each) => each.current && each.environment === 'live')
+    expect(await cli(tenant.key, 'release', 'list')).toMatchObject([{ states }])
+  })
+
+  it("imports the tenant's export", async () => {
+    const { mother, send, cli } = await start({ empty: true })
     await cli(mother.operatorKey, 'tenant', 'import', file('export.tar.gz'))
     expect((await cli(data.key, 'key', 'list')).accepted).toEqual(['old1', 'web1'])
-    expectAllOf(data.answers['/v1/releases'].items, await cli(data.key, 'release', 'list'), 'releases')
+    const exported = Object.entries(data.answers).filter(
+      ([path]) => !NOT_EXPORTED.test(path) && !path.endsWith(data.queued),
+    )
+    await expectAnswers(send, exported)
   })
 
   it('answers what a minion and the gateways of that version sent as it did then', async () => {
-    const { send, minion } = await start()
+    const { mother, send, minion } = await start()
     const { keys, exchanges } = read('minion-protocol.json')
     const signers = new Map(Object.entries(keys).map(([id, [pem]]) => [id, minion(id, pem)]))
     const renamed = new Map()
-    const rename = (text?: string) => [...renamed].reduce((all, [was, now]) => all?.replaceAll(was, now), text)
+    /** What stands for the ids of copies and compiles, which later answers must repeat. */
+    const ids = new Map()
+    const rename = (text?: string, names = [...renamed, ...ids]) =>
+      [...names].reduce((all, [was, now]) => all?.replaceAll(was, now), text)
 
-    for (const [at, { method, status, answer, signer, ...sent }] of exchanges.entries()) {
+    async function replay(at: number, { method, status, answer, signer, upload, ...sent }) {
       const path = rename(sent.path)
+      if (upload) return expect((await fetch(mother.url + path, { method: 'PUT', body: upload })).status).toBe(200)
       const credential = signer ? await signers.get(signer).jwt(`${method} ${path}`) : data.key
       const response = await send(method, path, credential, rename(JSON.stringify(sent.body)))
       const actual = await response.json()
       expect(response.status, `${at}: ${path}: ${actual.detail}`).toBe(status)
-      if (path.startsWith('/minion/')) expectAllOf(answer, actual, `${at}: ${path}`, { renamed })
+      if (answer.upload) ids.set(answer.id, actual.id).set(answer.upload.url, actual.upload.url)
+      for (const [index, { id }] of answer.compiles?.entries() ?? []) ids.set(id, actual.compiles?.[index]?.id)
+      if (path.startsWith('/minion/'))
+        expectAllOf(JSON.parse(rename(JSON.stringify(answer), ids)), actual, `${at}: ${path}`, { renamed })
       else if (answer.jid) renamed.set(answer.jid, actual.jid)
       if (path.endsWith('/rotate')) signers.set(signer, minion(signer, keys[signer][1]))
       if (/\/(enrol|rotate)$/.test(path)) await signers.get(signer ?? sent.body.id).broker()
     }
-    const routes = exchanges.map(({ method, path }) => `${method} ${path.replace(/^\/minion\/v1\/|\/\d{20}$/g, '')}`)
-    expect(routes).toEqual(expect.arrayContaining(ROUTES))
+
+    const waiting = []
+    for (const [at, exchange] of exchanges.entries()) {
+      const replayed = replay(at, exchange)
+      if (!exchange.waits) await replayed
+      else {
+        // This request for pillar is answered once the gateway's requests, which follow, have compiled it.
+        waiting.push(replayed)
+        const { pk, ...range } = ordersOf(data.enrolment.tenant, 'vault')
+        await expect.poll(() => mother.deps.table.all(pk, range)).toHaveLength(1)
+      }
+    }
+    await Promise.all(waiting)
+    const routes = exchanges.map(
+      ({ method, path }) => `${method} ${path.replace(/^\/minion\/v1\/|\/[0-9a-f]{20,}/g, '')}`,
+    )
+    expect(routes).toEqual(expect.arrayContaining(release === 'v1' ? ROUTES : [...ROUTES, ...ROUTES_FROM_V2]))
   })
 
   it('still serves all that its OpenAPI document promised', async () => {
@@ -135,7 +202,7 @@ describe.each(releases)('%s', (release) => {
   it('still sends webhooks the same bodies', async () => {
     const project = folder()
     cpSync(file('project'), project, { recursive: true })
-    const madeAnew = /^(id|webhook|timestamp|fingerprint|release|summary|resolution|\w+At)$/
+    const madeAnew = /^(id|webhook|timestamp|fingerprint|release|previous|since|summary|resolution|\w+At)$/
     expectAllOf(read('webhooks.json'), await webhookBodies(project), 'webhooks', { madeAnew })
   })
 
