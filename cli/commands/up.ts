@@ -18,7 +18,7 @@ export function register(program: Command): void {
   )
     .option('--data <dir>', 'where everything is kept', filled, '.mother')
     .option('--port <n>', "0 picks a free one (default: the data folder's last, at first 4507)", upTo(65_535))
-    .option('--demo <n>', 'also run this many real Salt minions from the data folder', upTo(MAX_DEMO_MINIONS), 0)
+    .option('--demo <n>', `also run this many real Salt minions, up to ${MAX_DEMO_MINIONS}`, upTo(MAX_DEMO_MINIONS), 0)
     .option('--salt-bin <dir>', 'use this Salt for the demo, and install none', filled)
     .option('--listen <addr>', 'an IP address of this machine, or 0.0.0.0; served over TLS only (default: loopback)')
     .option('--public-url <url>', 'the https URL at which minions and people reach it', filled)

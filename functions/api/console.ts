@@ -16,7 +16,10 @@ const TYPES: Record<string, string> = {
 }
 const ASSET = /^assets\/[\w-]{1,100}\.(js|css|svg|woff2)$/
 
-/** Large returns come from the blob store, which on AWS is the deployment's bucket and so another origin. */
+/**
+ * Nothing inline or foreign may run, so what a minion reports stays text. Large returns come from the blob store, which
+ * on AWS is the deployment's bucket and so another origin.
+ */
 async function policy(deps: Deps): Promise<string> {
   const { url } = await deps.blobs.signDownload(systemBlobKey('console'))
   return [

@@ -7,9 +7,9 @@ const read = (path: string) => readFileSync(new URL(path, import.meta.url), 'utf
 export const EXCHANGES = JSON.parse(read('../cases/salt-api.json'))
 const DIFFERENCES = read('../../docs/salt-api.md').split('\n## Differences from salt-api\n')[1].split('\n## ')[0]
 
-/** An answer may differ from the recording only under a row of the manual's table. */
+/** An answer may differ from the recording only under an entry of the manual's list. */
 export function documented(row: string) {
-  expect(DIFFERENCES).toContain(`\n| ${row} |`)
+  expect(DIFFERENCES).toContain(`\n- **${row}.** `)
 }
 
 /** What no two runs share. A value of another form stays, and so fails. */

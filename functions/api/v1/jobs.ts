@@ -53,7 +53,13 @@ export const jobRoutes = {
     async ({ deps, caller, body, query, headers }) => start(deps, caller, body, query.wait, headers['idempotency-key']),
   ),
   'GET /v1/jobs': route(
-    { permission: 'read', summary: 'List jobs, newest first', query: HistoryQuery, response: pageOf(JobView) },
+    {
+      permission: 'read',
+      summary: 'List jobs, newest first',
+      description: 'Follow `next`, even after a short page. A `partial` job is listed only with `minion`.',
+      query: HistoryQuery,
+      response: pageOf(JobView),
+    },
     ({ deps, caller, query }) => listJobs(deps, caller, query),
   ),
   'GET /v1/jobs/{jid}': route(
