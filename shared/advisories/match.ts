@@ -16,6 +16,8 @@ export interface Match extends Build {
   advisories: Advisory[]
   /** Absent for the system's own packages. */
   application?: Pick<Application, 'path' | 'ecosystem'>
+  /** Why the application cannot be read now. It is then matched as it was last read. */
+  problem?: string | undefined
 }
 
 /** Salt lifts a hold to upgrade a package, and its siblings would drag it along, so a fix leaves the whole source out. */

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 
 import pytest
 
@@ -168,3 +169,45 @@ def test_a_broken_pillar_hides_no_site(machine, tmp_path):
     last_scan.renew(settings, settings_of({"pillar": {"mother_application_folders": [f"{tmp_path}/opt"]}}), True)
     last_scan.renew(settings, settings_of({}), has_pillar=False)
     assert [each["path"] for each in last_scan.read(settings)["found"]] == [f"{tmp_path}/opt/shop"]
+
+
+def test_a_link_out_from_inside_an_application_is_named(machine):
+    tree = {
+        "srv/shop/package-lock.json": lock(),
+        "srv/shop/public/blog": "-> ../../../home/blog",
+        "srv/shop/log": "-> ../../home",
+        "srv/shop/files": "-> ../../opt/.writable/shop",
+        "opt/.writable/shop/photo": "",
+        "home/blog/package-lock.json": lock("0.1.0"),
+    }
+    found, [problem] = machine(tree)
+    assert list(found) == ["srv/shop"]
+    assert problem.startswith("srv/shop/public/blog is a link out")
+
+
+def test_an_application_keeps_its_packages_until_it_is_read_again_or_gone(machine, tmp_path):
+    settings = Settings(root=tmp_path)
+    settings.state.mkdir(parents=True)
+
+    def renewed(content):
+        machine({"srv/shop/package-lock.json": content})
+        last_scan.renew(settings, settings_of({}), has_pillar=True)
+        [found] = last_scan.read(settings)["found"]
+        return [each["version"] for each in found["packages"]], found.get("problem")
+
+    assert renewed(lock()) == (["1.0.0"], None)
+    for _ in range(2):
+        assert renewed("{") == (["1.0.0"], "package-lock.json is not valid JSON")
+    assert renewed(lock("2.0.0")) == (["2.0.0"], None)
+    shutil.rmtree(tmp_path / "srv/shop")
+    last_scan.renew(settings, settings_of({}), has_pillar=True)
+    assert last_scan.read(settings)["found"] == []
+
+
+@pytest.mark.parametrize("limit", [{"seconds": 0}, {"entries_of_a_folder": 1}, {"depth": 0}])
+def test_a_scan_that_is_cut_short_keeps_what_it_did_not_reach(machine, tmp_path, limit):
+    machine({f"srv/{name}/package-lock.json": lock() for name in ("kept", "removed", "skipped")})
+    before = scan(folders_of(tmp_path, settings_of({})))["found"]
+    shutil.rmtree(tmp_path / "srv/removed")
+    folders = folders_of(tmp_path, settings_of({"mother_application_skip": f"{tmp_path}/srv/skipped"}))
+    assert scan(folders, Limits(**limit), before)["found"] == [{**before[0], "problem": "the scan did not reach it"}]

@@ -93,12 +93,12 @@ function matchAll(
     return advisories
   }
 
-  return applications.flatMap(({ path, packages }) =>
+  return applications.flatMap(({ path, packages, problem }) =>
     packages.flatMap(({ name, version }) => {
       const advisories = judge(path, name, version)
       if (version === null || advisories.length === 0) return []
       const installed = { name, version, source: name, sourceVersion: version }
-      return [{ source: name, version, packages: [installed], advisories, application: { path, ecosystem } }]
+      return [{ source: name, version, packages: [installed], advisories, application: { path, ecosystem }, problem }]
     }),
   )
 }

@@ -24,9 +24,15 @@ export function affectedApplications(matches: Match[]): AffectedApplication[] {
     ecosystem,
     severity: severityOf(own),
     packages: own.length,
-    remedy: remedyOf(ecosystem, own),
+    remedy: `${remedyOf(ecosystem, own)}${doubtOf(own[0]?.problem)}`,
   })).sort((a, b) => rank(b.severity) - rank(a.severity) || byText(a.path, b.path))
 }
+
+/** Backticks mark a command, which a minion's own text must not pass for. */
+const doubtOf = (problem: string | undefined): string =>
+  problem
+    ? ` This is as it was last read, for now ${problem.replaceAll('`', "'")}; mend that, or leave it out with mother_application_skip.`
+    : ''
 
 function remedyOf(ecosystem: Ecosystem, matches: Match[]): string {
   const worstFirst = matches.toSorted((a, b) => rank(severityOf([b])) - rank(severityOf([a])))
@@ -45,6 +51,11 @@ function remedyOf(ecosystem: Ecosystem, matches: Match[]): string {
   if (ecosystem === 'WordPress') {
     const names = fixable.map((name) => (name === 'wordpress' ? 'WordPress itself' : name))
     return `In the site's dashboard, open Updates and update ${listed(names)}.`
+  }
+  // A command is mailed as it is, so a name that could pass for a host must come from a published advisory.
+  const published = namesOf(({ id }) => !id.startsWith('rule:'))
+  if (fixable.some((name) => name.includes('.') && !published.includes(name))) {
+    return `In its project, update ${listed(fixable)}, and deploy it again.`
   }
   const rest = fixable.length > NAMED ? `, do the same for ${fixable.length - NAMED} more` : ''
   const command = `${COMMANDS[ecosystem]} ${fixable.slice(0, NAMED).join(' ')}`

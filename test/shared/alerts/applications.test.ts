@@ -122,6 +122,26 @@ it('calls a minion clear only if every application was judged', async () => {
   }
 })
 
+it('keeps the alert of an application that can no longer be read, and says so', async () => {
+  const tenant = await mother.tenant()
+  const shop = site('RubyGems', { rails: '4.2.0' })
+  const minion = await enrol(tenant, 'web1', { found: [shop] })
+  const [{ id }] = await alerted(tenant, [{ status: 'open' }])
+  const found = [{ ...shop, problem: 'Gemfile.lock has a `merge` conflict' }]
+  await minion.call('PUT', 'packages', { packages: [], applications: { found } })
+  const remedy = expect.stringContaining("as it was last read, for now Gemfile.lock has a 'merge' conflict")
+  await alerted(tenant, [{ id, detail: { applications: [{ remedy }] } }])
+})
+
+it('puts in no command a name like a host, which only a rule has', async () => {
+  const tenant = await mother.tenant()
+  await enrol(tenant, 'web1', { found: [site('npm', { 'www.evil.com/login': '1.0.0' })] })
+  const body = { package: 'www.evil.com/login', below: '2', ecosystem: 'npm' }
+  await tenant.api.call('PUT /v1/alert-rules/{name}', { params: { name: 'lure' }, body })
+  const remedy = 'In its project, update www.evil.com/login, and deploy it again.'
+  expect((await check(tenant, 'web1')).applications).toMatchObject([{ remedy }])
+})
+
 it("upgrades only the system's packages, and says what to do about an application", async () => {
   const tenant = await mother.tenant()
   const found = [site('RubyGems', { rails: '4.2.0' })]

@@ -38,7 +38,8 @@ def renew(settings: Settings, named: dict[str, Any], has_pillar: bool) -> None:
     folders = folders_of(settings.root, known or named)
     if not known:
         folders.problems.append("the minion has no pillar, which may name more folders to scan")
-    new = {"format": 1, "named": known, "applications": scan(folders)}
+    before = last["applications"]["found"] if last.get("format") == 1 else []
+    new = {"format": 1, "named": known, "applications": scan(folders, before=before)}
     # Each write has the packages listed again.
     if {**new, "at": last.get("at")} != last or not 0 <= time.time() - last.get("at", 0) < _HOLDS / 2:
         disk.write_json(path(settings), {**new, "at": time.time()}, durable=False)

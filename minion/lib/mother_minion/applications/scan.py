@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 from collections import deque
 from dataclasses import dataclass, replace
 from pathlib import PurePath
+from typing import Iterable
 
 from .detect import Application, applications_in
 from .files import Exhausted, Files, Limits, Listing, Missing, is_within, real_path
 from .folders import MORE, SKIP, Folders
-from .found import Json, Unreadable
+from .found import Dependencies, Json, Unreadable
 
 #: Installed dependencies have lock files of their own, which nothing was installed from.
 _DEPENDENCIES = {"node_modules", "bower_components", "site-packages"}
 #: Inside an application these hold dependencies or data. Elsewhere a site may have such a name.
 _PARTS = {"vendor", "bundle", "cached-copy", "tmp", "log", "logs", "cache", "storage", "uploads"}
 _WORDPRESS = {"wp-admin", "wp-includes", "wp-content", "plugins", "mu-plugins", "themes", "languages", "upgrade"}
+#: The library's formulas keep a site's data here, beside its code, and link to it.
+_WRITABLE = ".writable"
 #: The package manager answers for what is here.
 _DISTRIBUTION = ("/usr/share", "/usr/lib")
 _MAX_PATH = 300
@@ -33,20 +37,31 @@ class _Place:
     in_application: bool = False
 
 
-def scan(folders: Folders, limits: Limits = Limits()) -> Json:  # noqa: B008
-    """Gives the `applications` of the minion's report."""
-    return _Scan(folders, limits).run()
+def scan(folders: Folders, limits: Limits = Limits(), before: Iterable[Json] = ()) -> Json:  # noqa: B008
+    """Gives the `applications` of the minion's report.
+
+    `before` is what the last scan found. An application that cannot be read now keeps those packages, or its alert
+    would resolve with nothing fixed.
+    """
+    return _Scan(folders, limits, before).run()
 
 
 class _Scan:
-    def __init__(self, folders: Folders, limits: Limits) -> None:
+    def __init__(self, folders: Folders, limits: Limits, before: Iterable[Json]) -> None:
         self._limits = limits
+        #: What the last scan found, and this one has yet to.
+        self._before: dict[tuple[str, str], Dependencies] = {
+            (each["path"], each["ecosystem"]): {(one["name"], one["version"]) for one in each["packages"]}
+            for each in before
+        }
+        #: The folders that were not scanned to the end.
+        self._unread: list[str] = []
         self._problems = list(folders.problems)
         self._found: list[Json] = []
         self._size = 0
         self._skipped = [os.path.realpath(each) for each in folders.skipped]
         self._seen: set[str] = set()
-        roots = [root for root in folders.roots if os.path.isdir(root)]
+        self._roots = roots = [root for root in folders.roots if os.path.isdir(root)]
         self._waiting = deque(_Place(os.path.realpath(root), root) for root in roots if _is_admins(root))
         self._files = Files([place.real for place in self._waiting], limits)
         #: Links come last, so that a folder is known by its own path if it can be.
@@ -62,6 +77,8 @@ class _Scan:
                     self._follow(self._links.popleft())
         except Exhausted as limit:
             self._problems.insert(0, f"the scan stopped at its limit of {limit}; leave folders out with {SKIP}")
+            self._unread = [_printable(root) for root in self._roots]
+        self._keep_unreached()
         found = sorted(self._found, key=lambda each: (each["path"], each["ecosystem"]))
         return {"found": found, "problems": self._problems[:_MAX_PROBLEMS]}
 
@@ -83,7 +100,7 @@ class _Scan:
 
         applications = list(applications_in(self._files, place.real, listing, place.in_application))
         for application in applications:
-            self._add(place, application)
+            self._add(_printable(place.shown), application)
         inside = place.in_application or bool(applications)
         is_wordpress = any(each.ecosystem == "WordPress" for each in applications)
         passed_over = _DEPENDENCIES | (_PARTS if inside else set()) | (_WORDPRESS if is_wordpress else set())
@@ -98,8 +115,7 @@ class _Scan:
                 self._waiting.append(replace(below("shared"), in_application=True))
             self._waiting.append(_Place(release, below("current").shown, place.depth + 1, inside))
             passed_over |= {"previous", *_other_releases(place.real, release, listing)}
-        # An application's own links lead to its data, which visitors may have uploaded.
-        for names, queue in ((listing.folders, self._waiting), ([] if inside else listing.links, self._links)):
+        for names, queue in ((listing.folders, self._waiting), (listing.links, self._links)):
             queue.extend(below(name) for name in names if name not in passed_over and not name.startswith("."))
 
     def _current_release(self, place: _Place, listing: Listing) -> str | None:
@@ -116,16 +132,28 @@ class _Scan:
             return
         if not os.path.isdir(target) or is_within(target, [*_DISTRIBUTION, *self._skipped]):
             return
-        if link.real in self._skipped or not _DEPENDENCIES.isdisjoint(target.split("/")):
+        if link.real in self._skipped or not {*_DEPENDENCIES, _WRITABLE}.isdisjoint(target.split("/")):
             return
-        if is_within(target, self._files.roots):
-            self._waiting.append(_Place(target, link.shown, link.depth))
-        else:
+        if not is_within(target, self._files.roots):
             self._problem(link, f"is a link out of the scanned folders; name its target in {MORE} or {SKIP}")
+        # An application's own links lead to its data, which visitors may have uploaded.
+        elif not link.in_application:
+            self._waiting.append(_Place(target, link.shown, link.depth))
 
-    def _add(self, place: _Place, application: Application) -> None:
+    def _keep_unreached(self) -> None:
+        with contextlib.suppress(Exhausted):
+            for path, ecosystem in list(self._before):
+                is_there = is_within(path, self._unread) and os.path.isdir(path)
+                if is_there and not is_within(os.path.realpath(path), self._skipped):
+                    self._add(path, Application(ecosystem, problem="the scan did not reach it"))
+
+    def _add(self, path: str, application: Application) -> None:
         if len(self._found) >= self._limits.applications:
             raise Exhausted(f"{self._limits.applications} applications")
+        before = self._before.pop((path, application.ecosystem), set())
+        if application.problem:
+            read = {name for name, _ in application.packages}
+            application.packages |= {each for each in before if each[0] not in read}
         size = sum(len(f'{{"name":"{name}","version":"{version}"}},') for name, version in application.packages)
         if self._size + size > self._limits.report_bytes:
             application = Application(application.ecosystem, problem="its packages do not fit in the report")
@@ -134,7 +162,7 @@ class _Scan:
         packages = sorted(application.packages, key=lambda each: (each[0], each[1] or ""))
         self._found.append(
             {
-                "path": _printable(place.shown),
+                "path": path,
                 "ecosystem": application.ecosystem,
                 "packages": [{"name": name, "version": version} for name, version in packages],
                 **({"problem": application.problem} if application.problem else {}),
@@ -142,6 +170,7 @@ class _Scan:
         )
 
     def _problem(self, place: _Place, what: str) -> None:
+        self._unread.append(_printable(place.shown))
         self._problems.append(f"{_printable(place.shown)} {what}")
 
 
