@@ -31,6 +31,7 @@ export function register(program: Command): void {
       '--smtp <url>',
       'mail through smtp://[USER@]HOST[:PORT] or smtps://…; MOTHER_SMTP_PASSWORD has the password',
     )
+    .option('--no-smtp', 'send no mail, though the last start did')
     .option('--mail-from <address>', 'the address that mail comes from')
     .option('--allow-private-webhooks', 'let webhooks reach private and loopback addresses')
     .option('--open-sign-up', 'let anyone who can reach the service create a tenant')

@@ -1,4 +1,5 @@
 import { isIP } from 'node:net'
+import { join } from 'node:path'
 import type { SmtpServer } from '../../infra/local/smtp.ts'
 import { quoted } from '../../shared/errors.ts'
 import { Address } from '../../shared/mail/address.ts'
@@ -6,10 +7,12 @@ import type { Mail } from '../../shared/platform/ports.ts'
 import { CliError, EXIT } from '../errors.ts'
 
 export interface MailOptions {
-  smtp?: string
+  /** False for `--no-smtp`. */
+  smtp?: string | false
   mailFrom?: string
 }
 
+const fileIn = (dataDir: string): string => join(dataDir, 'secrets', 'mail.json')
 const usage = (message: string): CliError => new CliError(message, EXIT.usage)
 
 /** No refusal repeats the URL, which may hold a password. */
@@ -38,16 +41,31 @@ export function smtpServer(text: string, password: string | undefined): SmtpServ
   return { host, port, tls, login: user && pass ? { user, pass } : undefined }
 }
 
-/** Gives nothing if mail is off. */
-export async function mailOf({ smtp, mailFrom }: MailOptions): Promise<Mail | undefined> {
+/** Gives nothing if mail is off. A start that forgets it is refused, as nobody notices the alerts that do not come. */
+export async function mailOf(dataDir: string, { smtp, mailFrom }: MailOptions): Promise<Mail | undefined> {
   const password = process.env.MOTHER_SMTP_PASSWORD || undefined
   // The demo's minions inherit the environment, and any job could read it there.
   delete process.env.MOTHER_SMTP_PASSWORD
-  if (smtp === undefined && mailFrom === undefined) return undefined
-  if (smtp === undefined) throw usage('--mail-from needs --smtp too: the URL of a mail server')
+  if (smtp === undefined && mailFrom === undefined) {
+    const { readJson } = await import('../../infra/local/files.ts')
+    const last = await readJson<MailOptions>(fileIn(dataDir))
+    if (!last?.smtp) return undefined
+    throw usage(
+      `${dataDir} was last served with --smtp ${last.smtp} --mail-from ${last.mailFrom}, by which its alerts are mailed; give that again, or start once with --no-smtp`,
+    )
+  }
+  if (smtp === false && mailFrom === undefined) return undefined
+  if (smtp === undefined || smtp === false) throw usage('--mail-from needs --smtp too: the URL of a mail server')
   if (mailFrom === undefined) throw usage('--smtp needs --mail-from too: the address that mail comes from')
   const from = Address.safeParse(mailFrom).data
   if (!from) throw usage(`--mail-from must be one address, such as mother@example.com, not ${quoted(mailFrom)}`)
   const server = smtpServer(smtp, password)
   return (await import('../../infra/local/smtp.ts')).smtpMail(server, from)
+}
+
+export async function rememberMail(dataDir: string, { smtp, mailFrom }: MailOptions): Promise<void> {
+  const { writeJson } = await import('../../infra/local/files.ts')
+  const url = smtp ? new URL(smtp) : undefined
+  if (url) url.password = ''
+  await writeJson(fileIn(dataDir), { smtp: url?.href, mailFrom })
 }

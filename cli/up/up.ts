@@ -11,7 +11,7 @@ import { downloadLine, loginLine } from '../pinned-ca.ts'
 import { note } from '../print.ts'
 import { type AddressOptions, rememberAddress, requireAddress } from './address.ts'
 import type { Demo } from './demo.ts'
-import { type MailOptions, mailOf } from './mail.ts'
+import { type MailOptions, mailOf, rememberMail } from './mail.ts'
 import { keepProfile } from './profile.ts'
 import { ensureTenant } from './tenant.ts'
 import { staysElsewhere, welcome } from './welcome.ts'
@@ -35,7 +35,7 @@ export async function up(options: UpOptions): Promise<void> {
     allowPrivateWebhooks: options.allowPrivateWebhooks ?? false,
     openSignUp: options.openSignUp ?? false,
   }
-  const mail = await mailOf(options)
+  const mail = await mailOf(options.data, options)
   const address = await requireAddress(options.data, options)
   const { publicUrl } = address
   if (publicUrl && options.demo > 0) {
@@ -58,6 +58,7 @@ export async function up(options: UpOptions): Promise<void> {
   try {
     const { url, ca, dataDir, operatorKey } = service
     await rememberAddress(dataDir, address)
+    await rememberMail(dataDir, options)
     const { tenant, key, suspended, firstStart } = await ensureTenant(dataDir, { url, key: operatorKey, ca })
     const login = await keepProfile({ url, key, operatorKey, ca }, tenant, firstStart || Boolean(options.login))
     if (login.at === 'elsewhere' && options.json) note(staysElsewhere(login.where))

@@ -1,3 +1,4 @@
+import { watchKey } from '../alerts/watch.ts'
 import { inParallel } from '../batches.ts'
 import type { Deps } from '../deps.ts'
 import { sha256 } from '../hash.ts'
@@ -17,23 +18,22 @@ export interface MailNotice extends Item {
   addresses: string[]
 }
 
+type ContactChange = { contact?: string | null; was: { contact: string | null } }
+
 /** Has each new address asked, and leaves a notice of each change in an alert that concerns somebody. */
 export const mailSubscriber: Subscriber = (deps, occurrence) => {
+  if (occurrence.type === 'alert.changed') return afterAlert(deps, occurrence)
   if (!deps.mail) return []
   const tenant = occurrence.tenant.id
   switch (occurrence.type) {
-    case 'alert.changed':
-      return noticeOf(deps, occurrence)
     case 'key.enrol':
     case 'key.accept':
     case 'gateway.front': {
       const { id, contact, status } = occurrence.minion
       return status === 'accepted' ? toAsk(deps, tenant, addressesIn(contact), id) : []
     }
-    case 'minion.set': {
-      const { contact } = occurrence.detail as { contact?: string | null }
-      return toAsk(deps, tenant, addressesIn(contact), occurrence.subject)
-    }
+    case 'minion.set':
+      return afterContact(deps, occurrence, occurrence.subject, occurrence.detail as ContactChange)
     case 'member.invite':
     case 'member.set':
       return occurrence.detail.alerts ? [afterWish(deps, tenant, occurrence.subject, occurrence.by.key.name)] : []
@@ -49,28 +49,65 @@ function toAsk(deps: Deps, tenant: string, addresses: string[], namedBy?: string
   }))
 }
 
-/** A member who has unsubscribed is asked anew only if it is they themselves who want alerts again. */
+/** A new contact may have confirmed long ago, for another server, and is told what is open on this one. */
+async function afterContact(
+  deps: Deps,
+  occurrence: Recorded,
+  minion: string,
+  { contact, was }: ContactChange,
+): Promise<Consequence[]> {
+  const tenant = occurrence.tenant.id
+  const added = addressesIn(contact).filter((address) => !addressesIn(was.contact).includes(address))
+  const watch = added.length ? await deps.table.get(watchKey(tenant, minion)) : undefined
+  const alerts = watch?.alerts.map(({ id }) => id) ?? []
+  return [
+    ...toAsk(deps, tenant, addressesIn(contact), minion),
+    ...(alerts.length ? await notify(deps, occurrence, minion, added, { alerts, change: 'opened' }) : []),
+  ]
+}
+
+/**
+ * A member who has confirmed before is told what is open. One who has unsubscribed is asked anew only if it is they
+ * themselves who want alerts again.
+ */
 function afterWish(deps: Deps, tenant: string, address: string, by: string): Consequence {
   return {
     update: recipientKey(tenant, address),
     change(known: Recipient | undefined) {
       if (!known) return newRecipient(deps, tenant, address, undefined)
+      if (known.status === 'confirmed') return woken({ ...known, behindSince: deps.now() }, deps.now())
       const isAsked = known.status === 'unsubscribed' && by === address
       return isAsked ? woken({ ...known, status: 'new', since: deps.now() }, deps.now()) : undefined
     },
   }
 }
 
-async function noticeOf(deps: Deps, occurrence: Extract<Recorded, { type: 'alert.changed' }>): Promise<Consequence[]> {
-  const { tenant, id, alert, change, added } = occurrence
+async function afterAlert(
+  deps: Deps,
+  occurrence: Extract<Recorded, { type: 'alert.changed' }>,
+): Promise<Consequence[]> {
+  const { tenant, alert, change, added } = occurrence
   const members = membersFor(await membersWhoAsk(deps, tenant.id), alert.category)
   const addresses = [...new Set([...addressesIn(alert.contact), ...members])]
+  return notify(deps, occurrence, alert.minion, addresses, { alerts: [alert.id], change, added })
+}
+
+async function notify(
+  deps: Deps,
+  { tenant, id }: Recorded,
+  minion: string,
+  named: string[],
+  news: MailNotice['news'],
+): Promise<Consequence[]> {
+  // While mail is off, news is kept only for those who confirmed while it was on.
+  const known = deps.mail ? [] : await deps.table.getMany(named.map((address) => recipientKey(tenant.id, address)))
+  const addresses = named.filter((_, at) => deps.mail || known[at]?.status === 'confirmed')
   if (addresses.length === 0) return []
   const at = deps.now()
   const notice: MailNotice = {
     ...itemKey(tenant.id, 'mailNotices', sha256(id).slice(0, 32)),
-    news: { alerts: [alert.id], change, added },
-    minion: alert.minion,
+    news,
+    minion,
     addresses,
     due: { task: 'mail-notice', at },
     expiresAt: at + NEWS_KEPT,

@@ -38,7 +38,10 @@ export const recipientTask: Task<Recipient> = async (deps, found) => {
   const tenant = await getTenant(deps, ownerOf(found))
   if (!exists(tenant)) return void (await deps.table.remove(found))
   if (!deps.mail || tenant.status !== 'active') {
-    return void (await deps.table.replace({ ...found, due: { task: 'recipient', at: deps.now() + HOUR } }))
+    // Its news may expire before mail can be sent again, so it is then told all that is open.
+    const behindSince = found.status === 'confirmed' ? (found.behindSince ?? deps.now()) : undefined
+    const due = { task: 'recipient' as const, at: deps.now() + HOUR }
+    return void (await deps.table.replace({ ...found, behindSince, due }))
   }
   if (found.status === 'new' && found.deliveries.length === 0 && !(await isStillNamed(deps, tenant, found))) {
     return void (await deps.table.remove(found))

@@ -91,3 +91,12 @@ it('has `mother up` mail through a server whose password is in the environment, 
   await service.stop()
   expect(JSON.stringify(service.output)).not.toContain(login.pass)
 })
+
+it('refuses a start of `mother up` that forgets mail, until it is turned off', async () => {
+  const { mother, up } = workspace()
+  await (await up('--json', '--smtp', 'smtp://me:secret@127.0.0.1:1', '--mail-from', 'mother@example.com')).stop()
+  const stderr = expect.stringMatching(/--smtp smtp:\/\/me@127.0.0.1:1 --mail-from mother@example.com.*--no-smtp/)
+  expect(await mother('up')).toMatchObject({ code: 64, stderr })
+  await (await up('--json', '--no-smtp')).stop()
+  await (await up('--json')).stop()
+})

@@ -229,6 +229,45 @@ it('asks the contacts that were stored before mail was turned on', async () => {
   expect([subjects(), subjects('bob@example.com')]).toEqual([[QUESTION], [QUESTION]])
 })
 
+it('tells what opened while mail was off, however long that lasted', async () => {
+  await confirmed()
+  isOn = false
+  await oldServer('web1', ADA)
+  await mailed()
+  await pass(8 * DAY)
+  isOn = true
+  await pass(HOUR)
+  expect(subjects()[0]).toBe(END_OF_LIFE)
+})
+
+it('tells a confirmed address, once, what is open on a server that is handed to it', async () => {
+  await confirmed()
+  await oldServer('web1')
+  await mailed()
+  for (const contact of [ADA, `Ada <${ADA}>`]) {
+    await tenant.api.call('PATCH /v1/minions/{id}', { params: { id: 'web1' }, body: { contact } })
+    await mailed()
+    expect(subjects()).toEqual([END_OF_LIFE])
+  }
+})
+
+it('tells what is open to whoever is invited with --alerts, once they have confirmed', async () => {
+  const BOB = 'bob@example.com'
+  await confirmed()
+  await oldServer('web1')
+  await mailed()
+  for (const address of [ADA, BOB]) {
+    expect((await tenant.cli(['member', 'invite', address, '--role', 'read', '--alerts'])).code).toBe(0)
+  }
+  await mailed()
+  const afterInvitation = (address) => subjects(address).filter((subject) => !/invit/i.test(subject))
+  expect([afterInvitation(ADA), afterInvitation(BOB)]).toEqual([[END_OF_LIFE], [QUESTION]])
+  const question = mail.to(BOB).find(({ subject }) => subject === QUESTION)
+  await post(linkIn(question, 'confirm'))
+  await mailed()
+  expect(afterInvitation(BOB)).toEqual([QUESTION, END_OF_LIFE])
+})
+
 it('tries for three days, as for a webhook, and tells what is still open once mail works again', async () => {
   await confirmed()
   const attempts = []

@@ -1,10 +1,13 @@
 import { simpleParser } from 'mailparser'
 import { afterAll, expect, it } from 'vitest'
 import { addressesIn } from '../../../shared/alert-mail/contact.ts'
+import { inParallel } from '../../../shared/batches.ts'
+import { randomId } from '../../../shared/hash.ts'
+import { chargeMail } from '../../../shared/mail/rates.ts'
 import { mailNow } from '../../../shared/mail/send.ts'
 import { inert } from '../../../shared/mail/text.ts'
 import { feedbackOf } from '../../../shared/platform/aws/mail-events.ts'
-import { HOUR } from '../../../shared/time.ts'
+import { DAY, HOUR } from '../../../shared/time.ts'
 import { fakeMail } from '../../support/mail.ts'
 import { refusal, startMother } from '../../support/mother.ts'
 
@@ -64,6 +67,19 @@ it('sends ten links an hour to one mailbox, however it is tagged', async () => {
   expect(mail.sent).toHaveLength(10)
   await mother.advance(HOUR)
   await send(10)
+})
+
+it.each([
+  [5, 'questions', 'to one mailbox, from all tenants', (at) => [`ada+${at}@example.com`, randomId()]],
+  [200, 'invitations', 'from one tenant', (at) => [`person${at}@example.com`, 'a'.repeat(12)]],
+  [2000, 'alerts', 'from one tenant', () => ['ada@example.com', 'a'.repeat(12)]],
+])('allows %i %s a day %s', async (limit, kind, _, partiesOf) => {
+  await mother.advance(DAY - (mother.now() % DAY))
+  const charge = (at) => chargeMail(mother.deps, kind, ...partiesOf(at))
+  await inParallel([...Array(limit).keys()], charge)
+  await refusal(charge(limit), 429, 'mail_rate')
+  await mother.advance(DAY)
+  await charge(limit)
 })
 
 it('sends no link to an address that has bounced, and none while mail is off', async () => {
