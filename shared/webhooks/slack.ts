@@ -56,7 +56,7 @@ function toldOf(type: string, data: Data): Told {
       }
     case 'ship.finished': {
       const verdict = `Ship of ${data.release} to ${data.environment} by ${data.by}: ${data.verdict}`
-      return { lines: [verdict, `${data.summary}`], path: '/releases' }
+      return { lines: [verdict, `${data.summary}`], path: `/ships/${data.id}` }
     }
     case 'webhook.test':
       return { lines: ['This webhook works.'], path: '/webhooks' }

@@ -157,9 +157,18 @@ it.each([
   ['minion.stale', '/minions/web1'],
   ['minion.recovered', '/minions/web1'],
   ['key.denied', '/keys'],
+  ['ship.finished', '/ships/7'],
 ])("keeps a minion's text from being Slack markup in %s, and links to %s", (type, path) => {
   const text = '<!channel> <https://evil.example|click> @here & *bold*\nsecond line'
-  const data = { tenant: 'acme', kind: 'minion.stale', minion: 'web1', contact: text, summary: text, detail: {} }
+  const data = {
+    id: '7',
+    tenant: 'acme',
+    kind: 'minion.stale',
+    minion: 'web1',
+    contact: text,
+    summary: text,
+    detail: {},
+  }
   const { blocks, ...message } = slackMessage(type, data, 'https://mother.example')
   expect(blocks.pop().text.text).toBe(`<https://mother.example/console${path}?tenant=acme|Open in Mother>`)
   expect(message.text).toContain('&lt;!channel&gt;')
