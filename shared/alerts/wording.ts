@@ -19,15 +19,15 @@ const WORDS: Record<Kind, Words> = {
   },
   'minion.unconfigured': {
     wrong: 'is not being kept configured',
-    remedy: 'Apply its configuration with state.apply, and schedule that to be repeated.',
+    remedy: 'Apply its configuration with `state.apply`, and schedule that to be repeated.',
   },
   'minion.drifted': {
     wrong: 'no longer matches its configuration',
-    remedy: 'If the change on the server was meant, put it in the states. Otherwise undo it with state.apply.',
+    remedy: 'If the change on the server was meant, put it in the states. Otherwise undo it with `state.apply`.',
   },
   'minion.failing': {
     wrong: 'could not be configured',
-    remedy: 'Read the first error in the job, mend its cause, and run state.apply again.',
+    remedy: 'Read the first error in the job, mend its cause, and run `state.apply` again.',
   },
   'minion.unhealthy': {
     wrong: 'fails a health check',

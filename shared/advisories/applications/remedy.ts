@@ -31,7 +31,7 @@ export function affectedApplications(matches: Match[]): AffectedApplication[] {
 /** Backticks mark a command, which a minion's own text must not pass for. */
 const doubtOf = (problem: string | undefined): string =>
   problem
-    ? ` This is as it was last read, for now ${problem.replaceAll('`', "'")}; mend that, or leave it out with mother_application_skip.`
+    ? ` These versions are from an earlier scan, as ${problem.replaceAll('`', "'")}. Mend that, or leave the site out with mother_application_skip.`
     : ''
 
 function remedyOf(ecosystem: Ecosystem, matches: Match[]): string {

@@ -24,6 +24,8 @@ it.each(KINDS)('says of %s what is wrong, where, what to do and where to read on
   )
   expect(subject).toMatch(/^\[acme] A (server|gateway|schedule|reactor) \w/)
   expect(subject).not.toContain('web1')
+  // What is copied from a remedy must work.
+  expect(text).not.toMatch(/What to do.*\u200b/)
 })
 
 it("leaves a command fit to be copied, though not a site's folder that poses as one", () => {

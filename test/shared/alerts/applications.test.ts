@@ -129,7 +129,7 @@ it('keeps the alert of an application that can no longer be read, and says so', 
   const [{ id }] = await alerted(tenant, [{ status: 'open' }])
   const found = [{ ...shop, problem: 'Gemfile.lock has a `merge` conflict' }]
   await minion.call('PUT', 'packages', { packages: [], applications: { found } })
-  const remedy = expect.stringContaining("as it was last read, for now Gemfile.lock has a 'merge' conflict")
+  const remedy = expect.stringContaining("from an earlier scan, as Gemfile.lock has a 'merge' conflict")
   await alerted(tenant, [{ id, detail: { applications: [{ remedy }] } }])
 })
 
