@@ -9,7 +9,8 @@ import { simplified } from '../salt/tags.ts'
 const WAIT = 60
 const MAX_BYTES = 2 ** 20
 
-export const CHECKS_NOW = { fun: 'mother.checks', kwarg: {} }
+/** A check that fails before the change cannot stop the ship, so a blip must not count as one. */
+export const CHECKS_BEFORE_CHANGE = { fun: 'mother.checks', kwarg: { wait: 15 } }
 export const CHECKS_AFTER_CHANGE = { fun: 'mother.checks', kwarg: { wait: WAIT } }
 
 const Answer = z.object({
@@ -28,7 +29,7 @@ export interface FailedCheck {
 }
 
 export type Checked =
-  | { total: number; failed: FailedCheck[] }
+  | { names: string[]; failed: FailedCheck[] }
   /** The checks did not run. `unavailable` is set if the minion has no such function. */
   | { error: string; unavailable: boolean }
 
@@ -44,7 +45,8 @@ export async function checkedBy(deps: Deps, tenant: string, run: Run | undefined
       reason: reason?.slice(0, 200) ?? '',
       output: output ?? '',
     }))
-  if (data && (failed.length > 0 || (data.ok && run.status === 'succeeded'))) return { total: all.length, failed }
+  if (data && (failed.length > 0 || (data.ok && run.status === 'succeeded')))
+    return { names: all.map(([name]) => name), failed }
   const unavailable = /mother\.checks\W{0,3} is not available/.test(JSON.stringify(returned))
   return {
     error: unavailable ? 'it cannot run checks' : `its checks did not run; see \`mother job show ${run.jid}\``,

@@ -4,7 +4,7 @@ import type { Deps } from '../deps.ts'
 import type { Run } from '../jobs/job.ts'
 import { type Checked, checkedBy, type FailedCheck } from './checks.ts'
 import { runsOf } from './jobs.ts'
-import { checkErrors, type Outcome, outcomeOf, plainOutcome, whyNotApplied } from './outcome.ts'
+import { checkErrors, type Outcome, outcomeOf, plainOutcome, whyNotApplied, whyNothingRead } from './outcome.ts'
 import { emptyReport, masksFor, withOutcomes } from './report.ts'
 import type { Grant, Group, ShipStatus, ShipStep } from './schemas.ts'
 import type { Fleet, Member, Ship } from './ship.ts'
@@ -25,7 +25,7 @@ export const AWAITING: Record<ShipStep['kind'], ShipStatus> = {
 }
 
 /** What a run means for its member. A failure has a few words for anyone, and may have more to show. */
-interface Finding extends Partial<Pick<Member, 'status' | 'batch' | 'failedBefore' | 'checks' | 'note'>> {
+interface Finding extends Partial<Pick<Member, 'status' | 'batch' | 'failedBefore' | 'broken' | 'checks' | 'note'>> {
   failure?: { what: string; error?: string | undefined; checks?: FailedCheck[] }
 }
 
@@ -62,7 +62,7 @@ function applied(ship: Ship, run: Run | undefined, batch: number | undefined): F
 
 /** A check that failed before the ship does not stop it, or a full disk would block the release that frees it. */
 function afterChange(
-  { failedBefore = [] }: Member,
+  { failedBefore = [], broken }: Member,
   checked: Checked,
   [passed, failed]: [ShipStatus, ShipStatus],
 ): Finding {
@@ -72,19 +72,26 @@ function afterChange(
   if (fresh.length)
     return {
       status: failed,
+      broken: fresh.map(({ name }) => name),
       note: `${checksNamed(fresh)} failed`,
       failure: { what: `${checksNamed(fresh)} failed`, checks: fresh },
     }
   const note = checked.failed.length ? `${checksNamed(checked.failed)} failed before the ship, and after` : undefined
-  return { status: note && passed === 'shipped' ? 'unhealthy' : passed, note, checks: checked.total }
+  return {
+    status: note && passed === 'shipped' ? 'unhealthy' : passed,
+    note,
+    checks: checked.names.length,
+    broken: broken?.filter((name) => !checked.names.includes(name)),
+  }
 }
 
 function restored(run: Run | undefined): Finding {
-  if (run?.status === 'succeeded') return { status: 'checking' }
+  const error = run?.status === 'succeeded' ? whyNothingRead(run) : undefined
+  if (run?.status === 'succeeded' && !error) return { status: 'checking' }
   return {
     status: 'not-restored',
-    note: run?.reason ?? 'the former release failed too',
-    failure: { what: 'going back failed' },
+    note: error ?? run?.reason ?? 'the former release failed too',
+    failure: { what: 'going back failed', error },
   }
 }
 
@@ -117,8 +124,7 @@ async function groupsOf(
     failures.slice(0, MAX_SHOWN),
     async ({ id, run, failure }): Promise<[string, Outcome]> => {
       const masking = await maskOf(id)
-      if (failure?.checks)
-        return [id, plainOutcome('failed', ...checkErrors(failure.checks, masking.isKnown ? masking.mask : () => ''))]
+      if (failure?.checks) return [id, plainOutcome('failed', ...checkErrors(failure.checks, masking))]
       return [id, failure?.error ? plainOutcome('failed', failure.error) : await outcomeOf(deps, tenant, run, masking)]
     },
     4,

@@ -7,6 +7,12 @@ import { decoded, fromTagged, isDict, pythonStr, type SaltValue } from '../salt/
 
 export type Mask = (text: string) => string
 
+/** `isKnown` is false if the pillar that the run had is not at hand, so that `mask` may miss some of its secrets. */
+export interface Masking {
+  mask: Mask
+  isKnown: boolean
+}
+
 const SECRET_NAME = /passw|passphrase|(\b|_)pass(\b|_)|pwd|secret|token|credential|private|apikey|[_-](key|salt)\b/i
 /** A name, and what is assigned to it on the rest of the line. */
 const ASSIGNMENT = /([\w.-]{1,64})(['"]?(?:[ \t]{0,20}(?:=>|=|:)|(?<=['"]),)[ \t]{0,20})(?=\S)/g

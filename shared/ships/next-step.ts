@@ -50,12 +50,15 @@ export function stepForward({ steps }: Ship, members: Member[]): NextStep | unde
   if (applied.length) return { kind: 'check', batch: steps.at(-1)?.batch, members: applied }
   if (!waiting.length || steps.filter(({ kind }) => kind === 'apply').length >= MAX_BATCHES) return undefined
 
-  // Only a minion whose checks pass can show that the release breaks them.
+  // Only a minion that changes, and whose checks pass, can show that the release breaks them.
   const rank = ({ failedBefore }: Member) => (failedBefore ? Math.min(failedBefore.length, 1) : 2)
-  const inTurn = waiting.toSorted((a, b) => rank(a) - rank(b))
+  const changing = waiting.filter(({ unchanged }) => !unchanged)
+  const inTurn = (changing.length ? changing : waiting).toSorted((a, b) => rank(a) - rank(b))
   if (!passedIn(members).length) return { kind: 'apply', batch: 0, members: inTurn.slice(0, 1) }
   const batch = Math.max(...steps.map((step) => step.batch ?? 0)) + 1
-  return { kind: 'apply', batch, members: inTurn.slice(0, Math.ceil(members.length * BATCH_SHARE)) }
+  // A quarter of the whole fleet could be every server that the release changes.
+  const alike = changing.length ? members.filter(({ unchanged }) => !unchanged) : members
+  return { kind: 'apply', batch, members: inTurn.slice(0, Math.ceil(alike.length * BATCH_SHARE)) }
 }
 
 /** Goes back a batch at a time, the latest first, so that the servers that still work do not all restart at once. */

@@ -6,7 +6,7 @@ import { type State, statesOf } from '../salt/state-run.ts'
 import { fromReturn } from '../salt/tags.ts'
 import { decoded, isDict, pythonStr, type SaltValue } from '../salt/values.ts'
 import type { FailedCheck } from './checks.ts'
-import { type Mask, maskContent, maskDiff } from './mask.ts'
+import { type Mask, type Masking, maskContent, maskDiff } from './mask.ts'
 import type { Group, StateChange } from './schemas.ts'
 
 export interface Outcome extends Omit<Group, 'minions'> {
@@ -125,12 +125,12 @@ function outcomeOfStates(all: State[], failed: boolean, mask: Mask | undefined):
   }
 }
 
-/** `isKnown` is false if the pillar that the run had is not at hand. Its states are then only counted. */
+/** If the minion's secrets are not known, its states are only counted. */
 export async function outcomeOf(
   deps: Deps,
   tenant: string,
   run: Run | undefined,
-  { mask, isKnown }: { mask: Mask; isKnown: boolean },
+  { mask, isKnown }: Masking,
 ): Promise<Outcome> {
   if (!run?.value)
     return plainOutcome(run?.status === 'lost' ? 'failed' : 'absent', run?.reason ?? 'it did not take the job')
@@ -142,24 +142,34 @@ export async function outcomeOf(
   const states = statesOf(returned)
   if (states) return outcomeOfStates(states, failed, isKnown ? mask : undefined)
   if (!isKnown && run.retcode !== PILLAR_FAILURE) return plainOutcome('failed', `see \`mother job show ${run.jid}\``)
-  const errors = [returned].flat().map((error) => cut(withoutTraceback(mask(textOf(error))), MAX_ERROR_LINES))
+  const errors = [returned]
+    .flat()
+    .map((error) => cut(withoutTraceback(mask(textOf(error))), MAX_ERROR_LINES))
+    // `pillar show` compiles the current release, which is not the one that failed.
+    .map((error) => error.replace(/`mother pillar show \S+ --reveal`/, '`mother pillar render`'))
   return plainOutcome('failed', ...[...new Set(errors)].slice(0, MAX_ERRORS))
 }
 
-export function checkErrors(failed: FailedCheck[], mask: Mask): string[] {
+export function checkErrors(failed: FailedCheck[], { mask, isKnown }: Masking): string[] {
   return failed.slice(0, MAX_ERRORS).map(({ name, reason, output }) => {
-    const lines = cut(maskContent(textOf(output), mask), MAX_ERROR_LINES, 'last')
+    const lines = isKnown ? cut(maskContent(textOf(output), mask), MAX_ERROR_LINES, 'last') : ''
     return `check ${name} failed: ${reason}${lines && `\n${lines}`}`
   })
 }
 
+/** Salt reports a disabled highstate as a success. A gateway does not say what its minions read. */
+export const whyNothingRead = ({ releases, gateway }: Run): string | undefined =>
+  releases || gateway ? undefined : 'its highstate read no states; see `state.list_disabled` on it'
+
 /** A minion's own configuration can make a highstate succeed without doing what it was sent for. */
 export function whyNotApplied(
-  { test, releases }: Run,
+  run: Run,
   { environment, release }: { environment: string; release: string },
   isForReal: boolean,
 ): string | undefined {
+  const { test, releases } = run
   if (isForReal && test) return 'it only made a test run; remove `test: True` from its configuration'
-  if (!releases || releases[environment] === release) return undefined
+  if (!releases) return isForReal ? whyNothingRead(run) : undefined
+  if (releases[environment] === release) return undefined
   return `its highstate did not read ${environment}; remove \`saltenv\` from its configuration`
 }

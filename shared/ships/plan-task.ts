@@ -11,7 +11,7 @@ import { exists, getTenant, type Tenant } from '../tenants/tenant.ts'
 import { MINUTE, SECOND } from '../time.ts'
 import { CHECKS_AFTER_CHANGE, checkedBy } from './checks.ts'
 import { type Machine, nextLook, runsOf, sendJob, stillRunning } from './jobs.ts'
-import type { Mask } from './mask.ts'
+import type { Masking } from './mask.ts'
 import { checkErrors, type Outcome, outcomeOf, plainOutcome, whyNotApplied } from './outcome.ts'
 import { INLINE_BYTES, type Plan } from './plan.ts'
 import { masksFor, withOutcomes } from './report.ts'
@@ -108,7 +108,7 @@ async function withSlice(deps: Deps, plan: Plan, ids: string[]): Promise<Plan> {
       if (run?.status !== 'succeeded') return [id, outcome]
       const amiss = whyNotApplied(run, plan, plan.apply)
       if (amiss) return [id, plainOutcome('failed', amiss)]
-      return [id, plan.apply ? await withChecks(deps, tenant, outcome, checks[at], masking.mask) : outcome]
+      return [id, plan.apply ? await withChecks(deps, tenant, outcome, checks[at], masking) : outcome]
     },
     8,
   )
@@ -129,9 +129,9 @@ async function withChecks(
   tenant: string,
   outcome: Outcome,
   run: Run | undefined,
-  mask: Mask,
+  masking: Masking,
 ): Promise<Outcome> {
   const checked = await checkedBy(deps, tenant, run)
-  const errors = 'error' in checked ? [checked.error] : checkErrors(checked.failed, mask)
+  const errors = 'error' in checked ? [checked.error] : checkErrors(checked.failed, masking)
   return errors.length ? { ...outcome, status: 'failed', errors } : outcome
 }

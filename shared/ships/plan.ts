@@ -28,6 +28,7 @@ import { isLive, keepRelease, releaseKey, unknownRelease } from '../releases/rel
 import { requireNoShip } from '../releases/shipping.ts'
 import { requireSoundTops } from '../releases/top-files.ts'
 import { DAY, SECOND } from '../time.ts'
+import { formerOfUnapplied } from './former.ts'
 import { type Sender, sendJob } from './jobs.ts'
 import { emptyReport, type Report } from './report.ts'
 import type { NewPlan, PlanView } from './schemas.ts'
@@ -40,6 +41,8 @@ export interface Undertaking extends Item, Sender {
   environment: string
   release: string
   previous: string | null
+  /** Set if the environment already pointed to `release`, which no minion had applied. A ship goes back to this one. */
+  former?: string | undefined
   message?: string | undefined
   /** Those of its minions, at the start. */
   categories: (string | null)[]
@@ -67,7 +70,7 @@ export const INLINE_BYTES = 2000
 export const planKey = (tenant: string, id: string): Key<Plan> => itemKey(tenant, 'plans', id)
 
 export function noReaders(environment: string, warnings: string[]): MotherError {
-  const remedy = 'see `mother category list`, and name their environment with --env'
+  const remedy = 'pass --env with the one that `mother category list` shows for your servers, or enrol one first'
   return new MotherError(
     409,
     'no_readers',
@@ -132,9 +135,16 @@ export async function startPlan(deps: Deps, caller: Caller, request: NewPlan, id
   const now = deps.now()
   const { message } = await keepRelease(deps, tenant, release, now + GRACE)
   const previous = before?.release ?? null
-  const about = { changes: await changesBetween(deps, tenant, previous, release), warnings: [...checked, ...warnings] }
+  const former = target ? undefined : await formerOfUnapplied(deps, tenant, before, release, minions)
+  if (former) {
+    warnings.push(
+      `no minion has applied this release yet, so a ship holds ${environment} at the one before, ${former}, until every batch has passed`,
+    )
+  }
+  const changes = await changesBetween(deps, tenant, former ?? previous, release)
+  const about = { changes, warnings: [...checked, ...warnings] }
   const plan = {
-    ...{ tenant, environment, release, previous, message, apply, key: caller.key, login: caller.subject },
+    ...{ tenant, environment, release, previous, former, message, apply, key: caller.key, login: caller.subject },
     targeted: target !== undefined,
     total: minions.length,
     categories: [...new Set(minions.map(({ category }) => category ?? null))],
@@ -155,7 +165,8 @@ export async function startPlan(deps: Deps, caller: Caller, request: NewPlan, id
     minions,
     {
       fun: 'state.apply',
-      kwarg: apply ? {} : { test: true },
+      // Salt keeps each compiled highstate, and `cache=True` would apply a draft that was kept under the usual name.
+      kwarg: { ...(!apply && { test: true }), cache_name: 'plan' },
       staged: { environment, release, trial: true },
       alongside: (id) => ({ create: withId(id) }),
       purpose: (id) => ({

@@ -2,7 +2,7 @@
 import type { Deps } from '../deps.ts'
 import { readCompilation, trialPlace } from '../minions/compiled-pillar.ts'
 import { minionKey } from '../minions/minion.ts'
-import { type Mask, secretsIn, valueMask, writtenIn } from './mask.ts'
+import { type Masking, secretsIn, valueMask, writtenIn } from './mask.ts'
 import { type Outcome, plainOutcome } from './outcome.ts'
 import { type Grant, Group } from './schemas.ts'
 
@@ -51,7 +51,7 @@ export async function masksFor(
   tenant: string,
   release: string,
   trial?: string,
-): Promise<(id: string) => Promise<{ mask: Mask; isKnown: boolean }>> {
+): Promise<(id: string) => Promise<Masking>> {
   const isWritten = await writtenIn(deps, tenant, release)
   return async (id) => {
     const minion = await deps.table.get(minionKey(tenant, id))

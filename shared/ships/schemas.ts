@@ -82,7 +82,7 @@ export const PlanDetail = PlanView.extend({
   ...detail,
   grants: z.array(Grant).describe('The access that it gives'),
   groups: z.array(Group),
-  changes: z.array(Change).describe('The files that differ from `previous`'),
+  changes: z.array(Change).describe('The files that differ from the release that a ship would go back to'),
   warnings: z.array(z.string()),
   shipped: z.boolean().describe('There is a ship with the same id'),
 })
@@ -91,9 +91,11 @@ export type PlanDetail = z.infer<typeof PlanDetail>
 export const ShipStatus = z
   .enum([
     ...['waiting', 'applying', 'checking', 'shipped', 'unchecked', 'unhealthy', 'away', 'gone'],
-    ...['failed', 'restoring', 'restored', 'not-restored'],
+    ...['failed', 'restoring', 'restored', 'not-restored', 'untouched'],
   ] as const)
-  .describe('`unhealthy`: a check fails that also failed before. `gone`: it no longer reads the environment')
+  .describe(
+    '`unhealthy`: a check fails that also failed before. `gone`: it no longer reads the environment. `untouched`: the ship ended before its turn',
+  )
 export type ShipStatus = z.infer<typeof ShipStatus>
 
 export const ShipStep = z.object({

@@ -20,7 +20,7 @@ import { commitWith } from '../occurrences/record.ts'
 import { queueTask, type Task } from '../platform/tasks.ts'
 import { Overtaken } from '../platform/writes.ts'
 import { accessOf } from '../releases/access.ts'
-import { getEnvironment, movePointer, remembers, withArrival } from '../releases/environments.ts'
+import { getEnvironment, movePointer, remembers, unknownEnvironment, withArrival } from '../releases/environments.ts'
 import { GRACE } from '../releases/limits.ts'
 import { minionsReading } from '../releases/minions-reading.ts'
 import { takeOverReactor } from '../releases/reactor-key.ts'
@@ -29,19 +29,19 @@ import { getRelease, keepRelease } from '../releases/releases.ts'
 import { shipLockKey } from '../releases/shipping.ts'
 import { exists, getTenant, type Tenant } from '../tenants/tenant.ts'
 import { DAY, MINUTE, SECOND } from '../time.ts'
-import { CHECKS_AFTER_CHANGE, CHECKS_NOW } from './checks.ts'
+import { CHECKS_AFTER_CHANGE, CHECKS_BEFORE_CHANGE } from './checks.ts'
 import { nextLook, sendJob, stillRunning } from './jobs.ts'
 import { AWAITING, judge } from './judge.ts'
 import { type NextStep, passedIn, reconciled, stepBack, stepForward } from './next-step.ts'
 import { INLINE_BYTES } from './plan.ts'
-import type { Fleet, Ship } from './ship.ts'
+import type { Fleet, Member, Ship } from './ship.ts'
 import { endingOf } from './summary.ts'
 
 /** A minion that the release has cut off, or has made restart, has this many seconds to come back for the former one. */
 const RESTORE_WAITS = 300
 
 const CALLS = {
-  'check-before': CHECKS_NOW,
+  'check-before': CHECKS_BEFORE_CHANGE,
   apply: { fun: 'state.apply', kwarg: {} },
   check: CHECKS_AFTER_CHANGE,
   restore: { fun: 'state.apply', kwarg: {}, queueFor: RESTORE_WAITS },
@@ -102,7 +102,8 @@ async function goForward(deps: Deps, tenant: Tenant, ship: Ship, fleet: Fleet): 
   if (!next && !passedIn(fleet.members).length) return 'no minion could be reached'
   try {
     await keepRelease(deps, tenant.id, ship.release, deps.now() + GRACE)
-    await (next ? startStep(deps, tenant, ship, fleet, next) : arrive(deps, caller, ship, fleet))
+    if (ship.former && ship.former !== ship.previous) await holdAt(deps, caller, ship, ship.former)
+    else await (next ? startStep(deps, tenant, ship, fleet, next) : arrive(deps, caller, ship, fleet))
     return undefined
   } catch (error) {
     if (!(error instanceof MotherError) || error.status >= 429 || error.code === 'no_match') throw error
@@ -148,6 +149,15 @@ async function startStep(
   await queueTask(deps, next)
 }
 
+/** Takes back the push of a release that no minion has applied, or a nightly run would spread it unchecked. */
+async function holdAt(deps: Deps, caller: Caller, ship: Ship, former: string): Promise<void> {
+  const before = await getEnvironment(deps, ship.tenant, ship.environment)
+  if (!before) throw unknownEnvironment(ship.environment)
+  const held = dueAt({ ...ship, previous: former }, deps.now())
+  await movePointer(deps, caller, 'rollback', before, { ...before, release: former }, { replace: held })
+  await queueTask(deps, held)
+}
+
 /** Points the environment to the release, as a push, a promotion or a rollback would. */
 async function arrive(deps: Deps, caller: Caller, ship: Ship, fleet: Fleet): Promise<void> {
   const { tenant, environment: name, release } = ship
@@ -155,7 +165,7 @@ async function arrive(deps: Deps, caller: Caller, ship: Ship, fleet: Fleet): Pro
   const before = await getEnvironment(deps, tenant, name)
   if (before?.release === release) {
     if (!(await deps.table.replace(moved))) throw new Overtaken()
-  } else if (before && remembers(before, release)) {
+  } else if (before && remembers(before, release) && !ship.former) {
     await movePointer(deps, caller, 'rollback', before, { ...before, release }, { replace: moved })
   } else {
     const how = (await getRelease(deps, tenant, release)).environment === name ? 'push' : 'promote'
@@ -188,9 +198,12 @@ async function finish(deps: Deps, tenant: Tenant, ship: Ship, fleet: Fleet): Pro
   if (caller) await takeOverReactor(deps, caller, environment, release)
 
   const { verdict, summary } = endingOf(ship, fleet.members)
+  const members = fleet.members.map(
+    (each): Member => (each.status === 'waiting' ? { ...each, status: 'untouched' } : each),
+  )
   const now = deps.now()
   const ended: Ship = {
-    ...(await withFleet(deps, ship, { ...fleet, warnings: [...fleet.warnings, ...notes] })),
+    ...(await withFleet(deps, ship, { ...fleet, members, warnings: [...fleet.warnings, ...notes] })),
     ...{ verdict, summary, finishedAt: now, due: undefined },
     expiresAt: ship.createdAt + deps.settings.historyDays * DAY,
   }

@@ -2,7 +2,7 @@
 import type { Caller } from '../access/scope.ts'
 import type { Deps } from '../deps.ts'
 import { MotherError } from '../errors.ts'
-import type { Stash } from '../jobs/stash.ts'
+import { type Stash, stash, unstash } from '../jobs/stash.ts'
 import { commitWith, mutateWith } from '../occurrences/record.ts'
 import type { Key } from '../platform/items.ts'
 import { itemKey } from '../platform/layout.ts'
@@ -21,8 +21,10 @@ import { keepRelease } from '../releases/releases.ts'
 import { requireNoShip, type ShipLock, shipLockKey } from '../releases/shipping.ts'
 import { requireSoundTops } from '../releases/top-files.ts'
 import { DAY } from '../time.ts'
+import { formerOfUnapplied } from './former.ts'
 import type { Machine } from './jobs.ts'
-import { noReaders, type Plan, type Undertaking } from './plan.ts'
+import { reconciled } from './next-step.ts'
+import { INLINE_BYTES, noReaders, type Plan, type Undertaking } from './plan.ts'
 import type { Grant, Group, ShipStatus, ShipStep, ShipView } from './schemas.ts'
 
 /** One minion's part in a ship. */
@@ -32,6 +34,10 @@ export interface Member extends Machine {
   batch?: number | undefined
   /** The checks that failed before the ship. Absent if its checks did not run then. */
   failedBefore?: string[] | undefined
+  /** The checks that the release made fail. After going back, those of them that the former release does not have. */
+  broken?: string[] | undefined
+  /** The plan found nothing to change on it. */
+  unchanged?: true | undefined
   /** A gateway fronts it, so it has no extension to run checks. */
   fronted?: true | undefined
   /** How many checks it ran after the change. */
@@ -101,13 +107,24 @@ export async function startShip(deps: Deps, caller: Caller, plan: Plan, force: b
   await requireSoundTops(deps, tenant, release)
   const { minions, warnings } = await minionsReading(deps, tenant, environment)
   if (!minions.length) throw noReaders(environment, warnings)
+  // A highstate may have applied the release since the plan.
+  const former = plan.former && (await formerOfUnapplied(deps, tenant, before, release, minions))
+  const { groups } = await unstash(deps, tenant, plan.report)
+  const unchanged = new Set(groups.flatMap((group) => (group.status === 'unchanged' ? group.minions : [])))
+  const members = reconciled([], minions).map((each) => ({ ...each, unchanged: unchanged.has(each.id) || undefined }))
 
   const ship: Ship = {
     ...shipKey(tenant, id),
     ...{ tenant, id, environment, release, previous, message, categories, key: caller.key, login: caller.subject },
+    former,
     steps: [],
     judged: 0,
-    fleet: { value: { members: [], failures: [], restoreFailures: [], grants: [], warnings } },
+    fleet: await stash(
+      deps,
+      tenant,
+      { members, failures: [], restoreFailures: [], grants: [], warnings },
+      INLINE_BYTES,
+    ),
     counts: { waiting: minions.length },
     verdict: 'running',
     createdAt: now,

@@ -15,6 +15,8 @@ function sentenceOn(members: Member[], statuses: ShipStatus[], say: (names: stri
 function checksOf(members: Member[]): string {
   if (members.some(({ checks }) => checks === undefined)) return ', though not all could be checked'
   if (members.some(({ note }) => note)) return ', but checks that failed before the ship still fail'
+  const notRun = [...new Set(members.flatMap(({ broken = [] }) => broken))]
+  if (notRun.length) return `. That release has no check ${named(notRun)}, so what failed was NOT checked again`
   const without = members.filter(({ checks }) => checks === 0).length
   if (without === members.length) return '; no checks are declared, so none ran'
   return `, and the checks pass${without ? ` (${counted(without, 'minion')} without any)` : ''}`
@@ -35,7 +37,7 @@ function shipped({ environment, release }: Ship, members: Member[]): Ending {
   return { verdict: doubts.length ? 'incomplete' : 'succeeded', summary: [first, ...doubts].join(' ') }
 }
 
-function stopped({ environment, release, previous, cancelled }: Ship, members: Member[]): Ending {
+function stopped({ environment, release, previous, former: held, cancelled }: Ship, members: Member[]): Ending {
   const restored = members.filter(({ status }) => status === 'restored')
   const former = previous ? `release ${previous}` : 'the release of base'
   const noFormer =
@@ -53,7 +55,7 @@ function stopped({ environment, release, previous, cancelled }: Ship, members: M
     ...sentenceOn(members, ['gone'], (names) => `Left as it was, since it no longer reads ${environment}: ${names}.`),
   ]
   const pointer = previous
-    ? `The environment ${environment} stays at ${former}.`
+    ? `The environment ${environment} ${held === previous ? 'is back' : 'stays'} at ${former}.`
     : `The environment ${environment} still has no release.`
   const verdict = cancelled && !members.some(({ status }) => status === 'not-restored') ? 'incomplete' : 'failed'
   return { verdict, summary: [...(sentences.length ? sentences : ['No minion was changed.']), pointer].join(' ') }

@@ -168,6 +168,10 @@ answers:
   })
   expect(page()).toBe('good 1')
   expect(lastGood()).toContain(release)
+  expect(readFileSync(join(web.root, 'var/cache/salt/minion/highstate.cache.p'), 'latin1')).toContain('good 1')
+
+  const unparsed = await mother('plan', project('good 2', '{{ 1 / 0 }}'))
+  expect(unparsed).toMatchObject({ code: 1, stdout: expect.stringContaining('`mother pillar render` says more') })
 
   const mistyped = await mother('plan', project('good 2', 'domain'))
   expect(mistyped).toMatchObject({ code: 1, stdout: expect.stringMatching(/^web: failed\n.*did you mean domains\?/) })

@@ -69,7 +69,8 @@ export function startShipJob(machine, job) {
     }
     if (!job.kwarg.test) entry.release = machine.applied = release
     const state = { result: retcode === 0, changes: {} }
-    return { retcode, success: retcode === 0, return: { 'test_|-site_|-site_|-nop': state } }
+    const releases = release ? { base: release } : undefined
+    return { retcode, success: retcode === 0, return: { 'test_|-site_|-site_|-nop': state }, releases }
   }
 }
 

@@ -22,7 +22,7 @@ export function planCounts({
 
 export const factsOf = ({ release, previous, message, createdAt, user }: PlanView | ShipView) => ({
   Release: <code>{release}</code>,
-  'In place of': previous ? <code>{previous}</code> : false,
+  'In place of': previous && previous !== release ? <code>{previous}</code> : false,
   Message: message ?? false,
   Started: (
     <>

@@ -13,7 +13,9 @@ import { factsOf, Groups, whileRunning } from './report.tsx'
 
 /** What needs attention comes first. */
 const ORDER =
-  'not-restored failed unhealthy unchecked away applying checking restoring restored shipped waiting gone'.split(' ')
+  'not-restored failed unhealthy unchecked away applying checking restoring restored shipped waiting untouched gone'.split(
+    ' ',
+  )
 
 export function Ship() {
   const { id = '' } = useParams()

@@ -120,6 +120,16 @@ it('applies a draft to its target alone, checks it, and sets no conformity', asy
   await refusal(api.call('POST /v1/ships', { body: { plan: plan.id, force: true } }), 409, 'plan_not_shippable')
 })
 
+it("shows no check's output if the minion's secrets are not known", async () => {
+  const { tenant, servers, current } = await fleet('a')
+  servers[0].instead = ({ fun }) =>
+    fun === 'mother.checks'
+      ? { retcode: 1, return: { ok: false, checks: { site: { ok: false, reason: 'exited with 1', output: 'hush' } } } }
+      : { return: {}, releases: { base: current } }
+  const plan = await planned(tenant, servers, 'v1', { apply: true, target: { tgt: 'a' } })
+  expect(plan.groups[0].errors).toEqual(['check site failed: exited with 1'])
+})
+
 it("takes a draft's modules off the minions again", async () => {
   const { tenant, servers } = await fleet('a')
   await planned(tenant, servers, 'v2', { files: { '_modules/x.py': 'pass' } })

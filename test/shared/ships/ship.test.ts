@@ -80,7 +80,7 @@ it.each([
   const ended = await ship(version)
   expect(shipText(ended)).toContain(`${cause}\nWent back to release ${former} on a, and the checks pass.`)
   expect(servers.map(({ log }) => log)).toEqual([['check', ...tried, 'apply v1', 'check'], ['check']])
-  expect([ended.verdict, await current()]).toEqual(['failed', former])
+  expect([ended.verdict, ended.counts, await current()]).toEqual(['failed', { restored: 1, untouched: 1 }, former])
 })
 
 it('goes back on every batch, the latest first, and says where that did not help', async () => {
@@ -93,6 +93,14 @@ it('goes back on every batch, the latest first, and says where that did not help
   expect(stepsOf(ended).slice(5)).toEqual(['restore 1', 'check-restored 1', 'restore 1', 'check-restored 1'])
   expect(ended.summary).toMatch(/^Going back did NOT restore a\. Went back to release \w+ on b, and the checks pass/)
   expect([versions(), servers[2].log]).toEqual([['v1', 'v1', 'v1'], ['check']])
+})
+
+it('does not say that it went back where the highstate was disabled meanwhile', async () => {
+  const { ship, servers } = await fleet(['a'])
+  servers[0].instead = ({ fun }) =>
+    fun === 'state.apply' && servers[0].version === '502' && { return: { result: 'False' } }
+  const ended = await ship('502')
+  expect(ended.minions).toEqual([{ id: 'a', status: 'not-restored', note: expect.stringContaining('read no states') }])
 })
 
 it('names the access that going back gave again', async () => {
@@ -201,6 +209,7 @@ it.each([
     { retcode: 254, return: "'mother.checks' is not available." },
     /too old for checks on b/,
   ],
+  ['has its highstate disabled', 'state.apply', { return: { result: 'False' } }, /not applied on b/],
   [
     'only tests',
     'state.apply',
@@ -208,9 +217,10 @@ it.each([
     /not applied on b/,
   ],
 ])('fails for a minion that %s', async (_, fun, answer, cause) => {
-  const { ship, servers, versions } = await fleet(['a', 'b'])
+  const { start, reach, servers, versions } = await fleet(['a', 'b'])
+  const id = await start('v2')
   servers[1].instead = (job) => job.fun === fun && answer
-  expect(await ship('v2')).toMatchObject({ verdict: 'failed', cause: expect.stringMatching(cause) })
+  expect(await reach(id)).toMatchObject({ verdict: 'failed', cause: expect.stringMatching(cause) })
   expect(versions()).toEqual(['v1', 'v1'])
 })
 
@@ -226,6 +236,61 @@ it.each(['cancel', 'revocation'])('goes back after a %s', async (how) => {
     how === 'cancel' ? ['incomplete', 'cancelled by admin'] : ['failed', expect.stringContaining('may no longer push')],
   )
   expect([versions(), await current()]).toEqual([['v1', 'v1', 'v1'], former])
+})
+
+it('starts with the minions that change, and takes a quarter of those at a time', async () => {
+  const { start, reach, servers } = await fleet(['a', 'b', 'c', 'x', 'y', 'z'])
+  for (const server of servers.slice(0, 3)) server.version = 'v2'
+  const id = await start('v2')
+  await reach(id, ({ steps }) => steps.at(-1)?.kind === 'check')
+  expect(servers.filter(({ log }) => log.includes('apply v2')).map((server) => server.id)).toEqual(['x'])
+  const batches = (await reach(id)).steps.filter(({ kind }) => kind === 'apply')
+  expect(batches.map(({ total }) => total)).toEqual([1, 1, 1, 2, 1])
+})
+
+it('stops for a check that had only a blip before the change', async () => {
+  const { ship, servers } = await fleet(['a'])
+  servers[0].instead = ({ fun, kwarg }) =>
+    fun === 'mother.checks' && !kwarg.wait && { retcode: 1, return: { ok: false, checks: { site: { ok: false } } } }
+  expect((await ship('502')).cause).toBe('the check site failed on a')
+})
+
+it('does not say that the checks pass again if the former release lacks the one that failed', async () => {
+  const { ship, servers } = await fleet(['a'])
+  servers[0].instead = ({ fun }) =>
+    fun === 'mother.checks' && servers[0].version === 'v1' && { return: { ok: true, checks: { disk: { ok: true } } } }
+  expect((await ship('502')).summary).toContain('That release has no check site, so what failed was NOT checked again')
+})
+
+describe('a release that was pushed first', () => {
+  it('goes back as any other, and no nightly run spreads it', async () => {
+    const { api, start, reach, reads, versions, current, former } = await fleet(['a', 'b'])
+    await push(api, { version: '502' })
+    const id = await start('502')
+    await reach(id, ({ steps }) => steps.at(-1)?.kind === 'check')
+    expect(await reads()).toEqual(['502', 'v1'])
+    expect((await reach(id)).summary).toBe(
+      `Went back to release ${former} on a, and the checks pass. The environment base is back at release ${former}.`,
+    )
+    expect([versions(), await current()]).toEqual([['v1', 'v1'], former])
+  })
+
+  it('is current again once it has passed, and a second ship of it does not go back', async () => {
+    const { api, ship, servers, versions, current } = await fleet(['a', 'b'])
+    const pushed = await push(api, { version: 'v2' })
+    expect([(await ship('v2')).verdict, await current()]).toEqual(['succeeded', pushed])
+    servers[0].instead = ({ fun, kwarg }) => fun === 'state.apply' && !kwarg.test && { retcode: 1, return: ['no'] }
+    expect((await ship('v2')).summary).toContain('It was the current release already')
+    expect([versions(), await current()]).toEqual([['v2', 'v2'], pushed])
+  })
+
+  it('stays current if a highstate has applied it', async () => {
+    const { tenant, api, ship, servers, current } = await fleet(['a', 'b'])
+    const pushed = await push(api, { version: '502' })
+    await tenant.start('b', 'state.apply')
+    await servers[1].work()
+    expect([(await ship('502')).verdict, await current()]).toEqual(['failed', pushed])
+  })
 })
 
 describe('the first ship', () => {

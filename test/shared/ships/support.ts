@@ -1,6 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { begin } from '../releases/support.ts'
 
+/** How many servers have answered each job. */
+const answers = new Map<string, number>()
+
 /**
  * A simulated minion with one file, `version`, and one check, `site`. The version `broken` fails its state, and `502`
  * fails the check. `log` has what it really ran.
@@ -29,6 +32,7 @@ export class Server {
   }
 
   async answer(job) {
+    answers.set(job.jid, (answers.get(job.jid) ?? 0) + 1)
     const other = await this.instead(job)
     if (other) return other
     if (job.fun === 'mother.checks') {
@@ -72,7 +76,10 @@ export async function until({ api }, servers: Server[], noun: string, id: string
   for (;;) {
     const item = await api.call(`GET /v1/${noun}/{id}`, { params: { id }, query: { wait: 0.04 } })
     if (item.verdict !== 'running' || wanted(item)) return item
-    await Promise.all([sleep(5), ...servers.map((server) => server.work())])
+    // Once a step is answered the servers wait, or they could take the next one before `wanted` has seen it.
+    const step = item.steps?.at(-1)
+    const working = step && answers.get(step.jid) === step.total ? [] : servers
+    await Promise.all([sleep(5), ...working.map((server) => server.work())])
   }
 }
 
