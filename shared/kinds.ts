@@ -33,6 +33,7 @@ import type { StoredEvent } from './events/feed.ts'
 import type { FirstSending } from './events/from-minion.ts'
 import type { Comparison } from './gateways/comparison.ts'
 import type { ReportedId } from './gateways/gateway.ts'
+import type { Deferral } from './jobs/deferred-events.ts'
 import type { Mine } from './inventory/mine.ts'
 import type { AsyncCall } from './jobs/async-calls.ts'
 import type { Reservation } from './jobs/create.ts'
@@ -137,6 +138,7 @@ export const KINDS = {
   schedules: kind<Schedule>({ partition: 'schedules' }),
   copies: kind<Copy>({ partition: 'copies' }),
   events: kind<StoredEvent>({ partition: 'events' }),
+  deferrals: kind<Deferral>({ partition: 'deferrals' }),
   alerts: kind<ListedAlert>({ partition: 'alerts' }),
   unresolvedAlerts: kind<Unresolved>({ partition: 'alerts', keys: /^unresolved#/ }),
   alertRules: kind<StoredRule>({ partition: 'alertRules' }),

@@ -37,6 +37,9 @@ export const FeedEvent = z
   .meta({ id: 'Event' })
 export type FeedEvent = z.infer<typeof FeedEvent>
 
+/** Stores the deferred events from this time on. Gives false if it has left some for the next call. */
+type CatchUp = (since: number) => Promise<boolean>
+
 /** How long after its timestamp an event's write may land and still be found. */
 const OVERLAP = 5 * SECOND
 export const KEPT = HOUR
@@ -47,7 +50,7 @@ const MAX_MARKS = 400
 const MAX_DATA_BYTES = 350_000
 
 /** The id is the time, the occurrence's place among those recorded with it, and a mark that is the same on a repeat. */
-export function feedItem({ tenant, type, id, at, place }: Recorded, event: NewEvent): StoredEvent {
+export function feedItem({ tenant, type, id, at, place }: Pick<Recorded, 'tenant' | 'type' | 'id' | 'at' | 'place'>, event: NewEvent): StoredEvent {
   const key = itemKey(tenant.id, 'events', `${sortable(at)}${`${place}`.padStart(3, '0')}${derivedId(type, id, 8)}`)
   // An item that the table refused would fail the change that caused it, on every try.
   const data = Buffer.byteLength(JSON.stringify(event.data)) > MAX_DATA_BYTES ? { cut: true } : event.data
@@ -66,20 +69,19 @@ export const cursorPast = (cursor: string, { id }: FeedEvent): string => cursor 
 
 /**
  * Waits up to `waitMs` for events. The cursor is a floor, which trails the present by `OVERLAP`, and marks of the
- * events above it that were already given.
- *
- * @example const { events, cursor } = await readFeed(deps, caller, lastCursor, 20_000)
+ * events above it that were already given. Readers call `readEvents`, which supplies `catchUp`.
  */
 export async function readFeed(
   deps: Deps,
   caller: Caller,
   cursor: string | undefined,
   waitMs: number,
+  catchUp: CatchUp,
 ): Promise<{ events: FeedEvent[]; cursor: string; more: boolean }> {
   const deadline = performance.now() + waitMs
   let next = cursor ?? cursorAt(deps.now())
   for (;;) {
-    const read = await readOnce(deps, caller.tenant.id, next)
+    const read = await readOnce(deps, caller.tenant.id, next, catchUp)
     next = read.cursor
     const events = read.fresh.filter((event) => maySee(caller, event))
     if (events.length || performance.now() + POLL_MS > deadline) {
@@ -97,6 +99,7 @@ async function readOnce(
   deps: Deps,
   tenant: string,
   cursor: string,
+  catchUp: CatchUp,
 ): Promise<{ fresh: StoredEvent[]; cursor: string; more: boolean }> {
   const [, floor, marks] = /^(\d{14}[a-z\d]{0,11})\.([a-z\d]*)$/.exec(cursor) ?? []
   if (floor === undefined || marks === undefined) {
@@ -105,6 +108,7 @@ async function readOnce(
   const given = new Set(marks.match(new RegExp(`.{${MARK}}`, 'g')))
   const markOf = ({ sk }: Item): string => sk.slice(-MARK)
   const settled = sortable(deps.now() - OVERLAP)
+  if (!(await catchUp(timeOfCursor(floor)))) return { fresh: [], cursor, more: true }
   const pages = await Promise.all(
     shardsOf(tenant, 'events').map((pk) => deps.table.page(pk, { after: floor, limit: PAGE })),
   )

@@ -1,6 +1,7 @@
 import type { MinionBrief, Occurrence } from '../occurrences/catalogue.ts'
 import type { NewEvent } from './feed.ts'
 
+type Returned = Extract<Occurrence, { type: 'job.returned' }>
 type AlertChange = Extract<Occurrence, { type: 'alert.changed' }>
 
 /** The name of a change in an alert's life, for webhooks and the feed alike. */
@@ -17,11 +18,8 @@ export function saltEventOf(occurrence: Occurrence): NewEvent | undefined {
       const { subject, load, categories, fun } = occurrence
       return { tag: `salt/job/${subject}/new`, data: load, categories, fun }
     }
-    case 'job.returned': {
-      const { minion, run } = occurrence
-      // The returned value may be a secret, so the event only says where to read it.
-      return { ...about(minion, `salt/job/${run.jid}/ret/${minion.id}`, { id: minion.id, ...run }), fun: run.fun }
-    }
+    case 'job.returned':
+      return returnEvent(occurrence.minion, occurrence.run)
     case 'key.enrol':
       return keyEvent('auth', occurrence.minion, occurrence.detail.status === 'pending' ? 'pend' : 'accept')
     case 'key.deny':
@@ -68,7 +66,12 @@ export function saltEventOf(occurrence: Occurrence): NewEvent | undefined {
   }
 }
 
-function about({ category }: MinionBrief, tag: string, data: NewEvent['data']): NewEvent {
+/** The returned value may be a secret, so the event only says where to read it. */
+export function returnEvent(minion: Pick<MinionBrief, 'id' | 'category'>, run: Returned['run']): NewEvent {
+  return { ...about(minion, `salt/job/${run.jid}/ret/${minion.id}`, { id: minion.id, ...run }), fun: run.fun }
+}
+
+function about({ category }: Pick<MinionBrief, 'category'>, tag: string, data: NewEvent['data']): NewEvent {
   return { tag, data, categories: [category ?? null] }
 }
 

@@ -2,7 +2,7 @@ import type { Deps } from '../deps.ts'
 import type { Actor } from '../occurrences/actor.ts'
 import type { Occurrence } from '../occurrences/catalogue.ts'
 import { record } from '../occurrences/record.ts'
-import type { Job, Target } from './job.ts'
+import type { Job, Run, Target } from './job.ts'
 import { maskTarget } from './mask.ts'
 
 const MAX_NAMED = 500
@@ -45,6 +45,16 @@ export async function recordRun(deps: Deps, job: Job, targets: Target[]): Promis
   if (!job.key) return
   const by = { tenant: { id: job.tenant }, key: job.key, subject: job.login }
   await record(deps, { ...runOccurrence(job, targets, by), once: { id: job.jid, at: job.createdAt } })
+}
+
+/** What the run alone tells of its return's occurrence. */
+export function returnOf(deps: Deps, id: string, run: Run) {
+  const { jid, fun, retcode } = run
+  return {
+    type: 'job.returned' as const,
+    once: { id: `${jid} ${id}`, at: run.endedAt ?? deps.now() },
+    run: { jid, fun, retcode, success: run.status === 'succeeded' },
+  }
 }
 
 /** A job that is judged again, after a late return, is announced again only if its verdict has changed. */

@@ -10,6 +10,7 @@ import { itemsUnder, ownerOf } from '../platform/layout.ts'
 import type { QueueMessage } from '../platform/ports.ts'
 import { upSince } from '../platform/uptime.ts'
 import { DAY, iso, MINUTE, SECOND } from '../time.ts'
+import { deferEvents, defersEvents } from './deferred-events.ts'
 import { type InboxEntry, inboxKey, isMeantFor, type Job, jobKey, type Run, runKey, type Target } from './job.ts'
 import { delayOf, sentAt } from './pace.ts'
 import { sizeOf } from './rollout.ts'
@@ -50,6 +51,7 @@ export interface Delivery {
 export async function dispatch(deps: Deps, job: Job, from: number, to: number, known?: Known): Promise<Runs> {
   if (to - from <= SLICE)
     return deliver(deps, job, (await unstash(deps, job.tenant, job.targets)).slice(from, to), known)
+  if (defersEvents(job)) await deferEvents(deps, job)
   const byDelay = new Map<number, QueueMessage[]>()
   for (let at = from; at < to; at += SLICE) {
     const delay = delayOf(deps, at - from)
@@ -147,6 +149,7 @@ export async function planDelivery(deps: Deps, job: Job, targets: Target[], opti
         deferred,
         queued: queueFor > 0 || undefined,
         wakes,
+        defersEvent: (job.total > SLICE && defersEvents(job)) || undefined,
         runExpiresAt: job.expiresAt,
         expiresAt: claimBy + DAY,
       }

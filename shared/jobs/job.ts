@@ -110,6 +110,8 @@ export interface Run extends Item, ClaimRoute {
   heartbeatAt?: number
   /** It was claimed by ticket, so it has no inbox entry to delete. */
   byTicket?: true | undefined
+  /** Its job may have a deferral; see `deferred-events.ts`. */
+  defersEvent?: true | undefined
   /** The minion is told not to start it. Only the minion knows whether it already has. */
   stop?: Stop | undefined
   kill?: boolean
@@ -142,6 +144,7 @@ export interface InboxEntry extends Item {
   /** In a rollout, the chance that the return wakes the job's task. In a wide batch, not every return needs to. */
   wakes?: number | undefined
   runExpiresAt: number
+  defersEvent?: true | undefined
   /** It came in a ticket, and is not stored. */
   byTicket?: true
 }

@@ -13,6 +13,8 @@ import { fieldsOf } from '../salt/tags.ts'
 import { MadeUnder } from '../schemas.ts'
 import { chargeJob } from '../tenants/quotas.ts'
 import { DAY } from '../time.ts'
+import { returnOf } from './announce.ts'
+import { isDeferred } from './deferred-events.ts'
 import { noteRun } from './highstate.ts'
 import { newJid, timeOfJid } from './jid.ts'
 import { inboxKey, isMeantFor, type Job, jobKey, type Run, runKey } from './job.ts'
@@ -215,17 +217,10 @@ async function outcomeOf(deps: Deps, caller: MinionCaller, result: Result) {
 }
 
 async function afterReturn(deps: Deps, { tenant, minion }: MinionCaller, run: Run, { states }: Result): Promise<void> {
-  const { jid, fun, retcode } = run
-  const succeeded = run.status === 'succeeded'
   await noteRun(deps, tenant.id, minion.id, run, states)
   wakeWaiters(deps, tenant.id, minion.id, run)
-  await record(deps, {
-    type: 'job.returned',
-    once: { id: `${jid} ${minion.id}`, at: run.endedAt ?? deps.now() },
-    tenant,
-    minion,
-    run: { jid, fun, retcode, success: succeeded },
-  })
+  const deferred = await isDeferred(deps, tenant.id, run)
+  await record(deps, { ...returnOf(deps, minion.id, run), tenant, minion, deferred })
 }
 
 async function judgeAgain(deps: Deps, tenant: string, jid: string): Promise<void> {

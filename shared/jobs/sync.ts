@@ -84,15 +84,14 @@ export async function sync(
   request: z.infer<typeof SyncRequest>,
 ): Promise<z.infer<typeof SyncAnswer>> {
   const { tenant, minion } = sender
-  const tickets = request.leaving ? [] : await openTickets(deps, sender, request.tickets ?? [])
-  const caller = { ...sender, seen: await recordContact(deps, sender, { inWideJob: tickets.length > 0 }) }
   const held = new Set(request.holding.map(({ jid }) => jid))
+  const takesJobs = !request.leaving && held.size < MAX_HELD
+  const tickets = takesJobs ? await openTickets(deps, sender, request.tickets ?? []) : []
+  const caller = { ...sender, seen: await recordContact(deps, sender, { inWideJob: tickets.length > 0 }) }
   const { pk, prefix } = itemsUnder(tenant.id, 'inbox', minion.id)
   const [category, inbox, stops] = await Promise.all([
     categoryOfCaller(deps, caller),
-    request.leaving || held.size >= MAX_HELD
-      ? { items: [] }
-      : deps.table.page(pk, { prefix, limit: held.size + MAX_JOBS }),
+    takesJobs ? deps.table.page(pk, { prefix, limit: held.size + MAX_JOBS }) : { items: [] },
     heartbeat(deps, caller, request.holding),
   ])
   const checkIn = checkInFor(minion, category)
@@ -147,6 +146,7 @@ export async function claim(
         heartbeatAt: now,
         wakes,
         byTicket: inboxEntry.byTicket,
+        defersEvent: inboxEntry.defersEvent,
         expiresAt,
       })) ?? (await deps.table.get(key)))
   // It was claimed by another route, which needs the inbox entry if its answer was lost.

@@ -22,6 +22,7 @@ type Ticket = [
   enrolment: string | undefined,
   orderBlob: string,
   runExpiresAt: number,
+  defersEvent: boolean,
 ]
 
 /** A job that may be claimed long after it was sent needs its inbox entries. */
@@ -31,9 +32,9 @@ export async function takesTickets(deps: Deps, { tenant, order, queueFor, rollou
 }
 
 export function ticketFor(deps: Deps, tenant: string, minion: string, entry: InboxEntry): Promise<string> {
-  const { jid, claimBy, category, enrolment, order, runExpiresAt } = entry
+  const { jid, claimBy, category, enrolment, order, runExpiresAt, defersEvent } = entry
   if (!('blob' in order)) throw new Error("a ticket may not hold a job's arguments")
-  const ticket: Ticket = [tenant, minion, jid, claimBy, category, enrolment, order.blob, runExpiresAt]
+  const ticket: Ticket = [tenant, minion, jid, claimBy, category, enrolment, order.blob, runExpiresAt, !!defersEvent]
   // It outlasts `claimBy`, so that a late claim is answered as one from the inbox is.
   return seal(deps, 'ticket', ticket, entry.expiresAt ?? claimBy)
 }
@@ -43,8 +44,9 @@ export async function openTickets(deps: Deps, caller: MinionCaller, texts: strin
   const opened = await Promise.all(texts.map((text) => unseal<Ticket>(deps, 'ticket', text)))
   return opened.flatMap((ticket) => {
     if (ticket?.[0] !== caller.tenant.id || ticket[1] !== caller.minion.id) return []
-    const [tenant, minion, jid, claimBy, category, enrolment, blob, runExpiresAt] = ticket
+    const [tenant, minion, jid, claimBy, category, enrolment, blob, runExpiresAt, defers] = ticket
     const entry = { jid, claimBy, category, enrolment: enrolment ?? undefined, order: { blob }, runExpiresAt }
-    return [{ ...inboxKey(tenant, minion, jid), ...entry, deferred: false, byTicket: true as const }]
+    const marks = { deferred: false, byTicket: true as const, defersEvent: defers || undefined }
+    return [{ ...inboxKey(tenant, minion, jid), ...entry, ...marks }]
   })
 }

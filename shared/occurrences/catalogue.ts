@@ -156,6 +156,8 @@ interface Facts {
   'job.returned': {
     minion: MinionBrief
     run: { jid: string; fun: NewEvent['fun']; retcode: number | undefined; success: boolean }
+    /** The feed's next reader stores its event. */
+    deferred?: boolean
   }
   /** Its key, category or grains are no longer what they were. */
   'minion.changed': { minionId: string }

@@ -1,7 +1,8 @@
 /** `salt.wait_for_event`, on the event feed. */
 import { type Caller, notAllowed } from '../access/scope.ts'
 import type { Deps } from '../deps.ts'
-import { cursorAt, type FeedEvent, readFeed, timeOfCursor } from '../events/feed.ts'
+import { cursorAt, type FeedEvent, timeOfCursor } from '../events/feed.ts'
+import { readEvents } from '../jobs/deferred-events.ts'
 import { globMatcher } from '../salt/glob.ts'
 import { fieldsOf } from '../salt/tags.ts'
 import { SECOND } from '../time.ts'
@@ -52,7 +53,7 @@ export async function listen(
   const seen = new Set(detail.seen)
   let cursor = detail.cursor ?? cursorAt(startedAt)
   for (let pages = 0; pages < MAX_PAGES && seen.size < wanted.size; pages++) {
-    const read = await readFeed(deps, caller, cursor, 0)
+    const read = await readEvents(deps, caller, cursor, 0)
     cursor = read.cursor
     const events = read.events.filter(({ tag, time }) => matches(tag) && Date.parse(time) <= deadline)
     for (const id of events.flatMap((event) => idsIn(event, wait.event_id))) if (wanted.has(id)) seen.add(id as string)

@@ -43,6 +43,7 @@ export const PARTITIONS = {
   schedules: 1,
   copies: 4,
   events: 4,
+  deferrals: 1,
   counters: 8,
   alerts: 1,
   alertRules: 1,

@@ -1,7 +1,8 @@
 import type { Caller } from '../../../shared/access/scope.ts'
 import { chunks, inParallel } from '../../../shared/batches.ts'
 import type { Deps } from '../../../shared/deps.ts'
-import { cursorAt, cursorPast, type FeedEvent, readFeed } from '../../../shared/events/feed.ts'
+import { cursorAt, cursorPast, type FeedEvent } from '../../../shared/events/feed.ts'
+import { readEvents } from '../../../shared/jobs/deferred-events.ts'
 import { findAsyncCall } from '../../../shared/jobs/async-calls.ts'
 import type { StoredReturn } from '../../../shared/jobs/job.ts'
 import { findJobAndRun } from '../../../shared/jobs/lookup.ts'
@@ -30,7 +31,7 @@ type SaltEvent = [tag: string, data: Dict]
  */
 export async function eventStream(deps: Deps, caller: Caller, lastEventId: string | undefined): Promise<Response> {
   let position = lastEventId || cursorAt(deps.now())
-  const { events, cursor } = await readFeed(deps, caller, position, WAIT)
+  const { events, cursor } = await readEvents(deps, caller, position, WAIT)
   const frames: string[] = []
   let bytes = 0
   let given = 0

@@ -1,5 +1,6 @@
 import * as z from 'zod'
-import { cursorAt, FeedEvent, readFeed } from '../../../shared/events/feed.ts'
+import { cursorAt, FeedEvent } from '../../../shared/events/feed.ts'
+import { readEvents } from '../../../shared/jobs/deferred-events.ts'
 import { WaitQuery } from '../../../shared/jobs/schemas.ts'
 import { simplified } from '../../../shared/salt/tags.ts'
 import { route } from '../route.ts'
@@ -21,7 +22,7 @@ export const eventRoutes = {
     },
     async ({ deps, caller, query }) => {
       const from = query.cursor ?? cursorAt(deps.now() - Math.round(query.since * 1000))
-      const { events, ...next } = await readFeed(deps, caller, from, query.timeout * 1000)
+      const { events, ...next } = await readEvents(deps, caller, from, query.timeout * 1000)
       return { events: query.tags ? events : (simplified(events) as FeedEvent[]), ...next }
     },
   ),

@@ -29,6 +29,7 @@ const STAYS: Partition[] = [
   'seen',
   'inbox',
   'events',
+  'deferrals',
   'counters',
   'logins',
   'requests',

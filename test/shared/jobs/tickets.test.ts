@@ -1,11 +1,14 @@
 import { afterAll, beforeAll, describe, expect, it } from 'vitest'
+import { cursorAt } from '../../../shared/events/feed.ts'
 import { createJob } from '../../../shared/jobs/create.ts'
 import { readCursor, writeCursor } from '../../../shared/jobs/cursor.ts'
+import { readEvents } from '../../../shared/jobs/deferred-events.ts'
 import { fanOut } from '../../../shared/jobs/dispatch.ts'
 import { inboxKey } from '../../../shared/jobs/job.ts'
 import { NewJob } from '../../../shared/jobs/schemas.ts'
 import { jobTask } from '../../../shared/jobs/task.ts'
 import { minionKey, seenKey } from '../../../shared/minions/minion.ts'
+import { shardsOf } from '../../../shared/platform/layout.ts'
 import { MINUTE, SECOND } from '../../../shared/time.ts'
 import { type Mother, refusal, startMother, type TestTenant } from '../../support/mother.ts'
 import { cancel } from './support.ts'
@@ -101,12 +104,91 @@ describe("a wide job's ticket", () => {
     expect(await claims(web, [])).toHaveLength(1)
   })
 
+  it('gives nothing to a minion that holds all the jobs that it may', async () => {
+    const { ticketOf, claims } = await wideJob()
+    const tickets = [await ticketOf(web)]
+    const holding = Array.from({ length: 500 }, (_, at) => ({ jid: `20260101000000${100_000 + at}` }))
+    const full = await web.call('POST', 'sync', { instance: web.instance, transport: 'mqtt', features, tickets, holding })
+    expect(full.jobs).toEqual([])
+    expect(await claims(web, tickets)).toHaveLength(1)
+  })
+
   it('gives nothing after its minute', async () => {
     const { job, ticketOf, claims } = await wideJob()
     const ticket = await ticketOf(web)
     await mother.outage(MINUTE + SECOND)
     expect(await claims(web, [ticket])).toEqual([])
     expect((await tenant.statuses(job.jid))[web.id]).toBe('unreachable')
+  })
+})
+
+describe("the event of a wide job's return", () => {
+  const stored = async (jid) =>
+    (await mother.deps.table.all(shardsOf(tenant.id, 'events'))).filter(({ tag }) => tag.includes(`${jid}/ret/`))
+  const returnsIn = ({ events }, jid) => events.filter(({ tag }) => tag.includes(`${jid}/ret/`))
+  const feed = (query) => tenant.api.call('GET /v1/events', { query: { timeout: 0, ...query } })
+  async function claimedJob() {
+    const { job, ticketOf, claims } = await wideJob()
+    for (const minion of [web, other]) await claims(minion, [await ticketOf(minion)])
+    return job.jid
+  }
+
+  it('is stored only once somebody reads, and is then given once, as any other is', async () => {
+    const jid = await claimedJob()
+    await web.finish(jid)
+    expect(await stored(jid)).toEqual([])
+
+    const first = await feed({ since: 3600 })
+    const { minions } = await tenant.api.call('GET /v1/jobs/{jid}', { params: { jid }, query: { minion: web.id } })
+    const data = { jid, fun: 'cmd.run', retcode: 0, success: true }
+    expect(returnsIn(first, jid)).toMatchObject([
+      { tag: `salt/job/${jid}/ret/${web.id}`, time: minions[web.id].endedAt, data: { ...data, id: web.id } },
+    ])
+
+    await Promise.all([web.finish(jid), other.finish(jid)])
+    expect(await stored(jid)).toHaveLength(2)
+    expect(returnsIn(await feed({ cursor: first.cursor }), jid)).toMatchObject([{ data: { ...data, id: other.id } }])
+  })
+
+  it('is there for a reader that comes much later, and is stored at once after the first minute', async () => {
+    const jid = await claimedJob()
+    await web.finish(jid)
+    await mother.outage(MINUTE + SECOND)
+    await other.finish(jid)
+    expect(await stored(jid)).toMatchObject([{ data: { id: other.id } }])
+    await mother.outage(50 * MINUTE)
+    expect(returnsIn(await feed({ since: 60 }), jid)).toEqual([])
+    expect(returnsIn(await feed({ since: 3600 }), jid).map(({ data }) => data.id)).toEqual([web.id, other.id])
+  })
+
+  it('is not lost by a return that lands just after the reader has read the runs', async () => {
+    const jid = await claimedJob()
+    const { table } = mother.deps
+    const getMany = async (keys) => {
+      const found = await table.getMany(keys)
+      if (keys[0].sk.endsWith(jid)) await web.finish(jid)
+      return found
+    }
+    const racing = { ...mother.deps, table: Object.create(table, { getMany: { value: getMany } }) }
+    const read = await readEvents(racing, tenant.caller, cursorAt(mother.now() - SECOND), 0)
+    expect(returnsIn(read, jid)).toHaveLength(1)
+  })
+
+  it('keeps the cursor still until every job is caught up on, however slow that is', async () => {
+    const start = cursorAt(mother.now())
+    const jids = [await claimedJob(), await claimedJob()]
+    for (const jid of jids) await web.finish(jid)
+    const { table } = mother.deps
+    let spent = 0
+    const slowDelete = (key) => table.delete(key).then(() => (spent += 10 * SECOND))
+    const slow = {
+      ...mother.deps,
+      now: () => mother.now() + spent,
+      table: Object.create(table, { delete: { value: slowDelete } }),
+    }
+    expect(await readEvents(slow, tenant.caller, start, 0)).toEqual({ events: [], cursor: start, more: true })
+    const read = await feed({ cursor: start })
+    expect(jids.map((jid) => returnsIn(read, jid).length)).toEqual([1, 1])
   })
 })
 
