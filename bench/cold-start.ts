@@ -25,6 +25,7 @@ const env: Partial<Record<Variable | `AWS_${string}`, string>> = {
   MOTHER_OPERATOR_SECRET: 'none',
   MOTHER_HISTORY_DAYS: '30',
   MOTHER_SWEEP_SECONDS: '60',
+  MOTHER_WORKERS: '2',
 }
 
 const script = `const [start, cpu] = [performance.now(), process.cpuUsage()]

@@ -1,10 +1,11 @@
 import { subscribe } from 'node:diagnostics_channel'
+import type { IncomingMessage } from 'node:http'
 import type { Socket } from 'node:net'
 import type { Deps } from '../../shared/deps.ts'
 import { DynamoStore } from '../../shared/platform/aws/table.ts'
 import type { Mail, MailMessage } from '../../shared/platform/ports.ts'
 import { Table } from '../../shared/platform/table.ts'
-import { WAIT_MEMORY_MB } from '../../shared/stack/concurrency.ts'
+import { SMALL_WAIT_MEMORY_MB, WAIT_MEMORY_MB } from '../../shared/stack/concurrency.ts'
 import { clientOf, MemoryDynamo } from '../../test/support/aws/memory-dynamo.ts'
 import { Capacity, type Exchange } from './capacity.ts'
 import type { Unit, Usage } from './prices.ts'
@@ -16,8 +17,6 @@ import type { Unit, Usage } from './prices.ts'
 const INVOCATION_SECONDS = 0.005
 const CALL_SECONDS = 0.005
 const FUNCTION_GB = 1
-/** The function that serves `GET /v1/jobs/{jid}/wait`, as the stack sizes it. */
-const WAIT_GB = WAIT_MEMORY_MB / 1024
 const CALL_OUT_SECONDS = 0.3
 const RENDER_GB = 1.73
 const ACCESS_LOG_BYTES = 200
@@ -25,12 +24,16 @@ const METRIC_LOG_BYTES = 300
 /** Half a TLS handshake: a job's two requests share a connection. */
 const HANDSHAKE_BYTES = 2750
 
+const WAIT_PATH = /^\/v1\/(jobs|small-jobs)\/\d+\/wait/
+
 /** Counts what AWS would bill for, from the calls that the real handlers make. */
 export class Meter {
   readonly capacity = new Capacity()
   /** Mail is off, as it is by default, until this is set. */
   mailbox: MailMessage[] | undefined
   private usage: Usage = {}
+  /** Of the function that serves the latest wait, as the stack sizes it. */
+  private waitGb = FUNCTION_GB
 
   add(unit: Unit, amount = 1): void {
     this.usage[unit] = (this.usage[unit] ?? 0) + amount
@@ -50,12 +53,16 @@ export class Meter {
 
   /** A long poll holds its function. Its calls are counted apart, and as the larger function's. */
   wait(seconds: number): void {
-    this.add('gbSeconds', seconds * WAIT_GB)
+    this.add('gbSeconds', seconds * this.waitGb)
   }
 
   /** Counts the requests answered on this port, whichever client sent them. */
   listen(port: number): void {
     const written = new WeakMap<Socket, number>()
+    subscribe('http.server.request.start', (message) => {
+      const kind = WAIT_PATH.exec((message as { request: IncomingMessage }).request.url ?? '')?.[1]
+      if (kind) this.waitGb = (kind === 'small-jobs' ? SMALL_WAIT_MEMORY_MB : WAIT_MEMORY_MB) / 1024
+    })
     subscribe('http.server.response.finish', (message) => {
       const { socket } = message as { socket: Socket }
       if (socket.localPort !== port) return

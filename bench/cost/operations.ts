@@ -4,12 +4,13 @@ import { tmpdir } from 'node:os'
 import { dirname, join } from 'node:path'
 import { enrolStandIn } from '../../cli/doctor/stand-in.ts'
 import { pushProject } from '../../cli/project/push.ts'
+import { follow } from '../../cli/run/results.ts'
 import { type Client, createClient } from '../../functions/api/client.ts'
 import { sweep } from '../../functions/sweeper/sweep.ts'
 import { handleMessage } from '../../functions/worker/handle.ts'
 import { startEmbedded } from '../../infra/local/stack.ts'
 import { inParallel } from '../../shared/batches.ts'
-import type { JobProgress } from '../../shared/jobs/schemas.ts'
+import type { JobView } from '../../shared/jobs/schemas.ts'
 import { record } from '../../shared/occurrences/record.ts'
 import { tenantOfThing } from '../../shared/platform/layout.ts'
 import type { Queue } from '../../shared/platform/ports.ts'
@@ -111,8 +112,8 @@ export async function measureOperations(size: number): Promise<Measured> {
 
     /** As `mother run` does, which waits for every return. */
     async function run(tgt: string, fun: string): Promise<void> {
-      let job: JobProgress = await start(tgt, fun)
-      while (!job.done) job = await api.call('GET /v1/jobs/{jid}/wait', { params: job, query: { cursor: job.cursor } })
+      let job: JobView = await start(tgt, fun)
+      for await (const results of follow(api, job.jid, { total: job.total })) job = results.job
       if (job.verdict !== 'succeeded') throw new Error(`${fun} was ${job.verdict}`)
     }
 

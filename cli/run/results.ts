@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { ApiError, type Client } from '../../functions/api/client.ts'
-import type { JobView, RunView } from '../../shared/jobs/schemas.ts'
+import { type JobProgress, type JobView, type RunView, SMALL_JOB } from '../../shared/jobs/schemas.ts'
 
 export type Runs = Map<string, RunView>
 
@@ -16,15 +16,24 @@ export const hasReturned = ({ status }: RunView): boolean => status === 'succeed
 export async function* follow(
   api: Client,
   jid: string,
-  { signal, timeout }: { signal?: AbortSignal; timeout?: number },
+  { signal, timeout, total = Infinity }: { signal?: AbortSignal; timeout?: number; total?: number },
 ): AsyncGenerator<Results> {
   let cursor: string | undefined
+  let isSmall = total <= SMALL_JOB
+  async function wait(): Promise<JobProgress> {
+    const request = { params: { jid }, query: { cursor, timeout, tags: 'all' as const }, signal }
+    try {
+      if (isSmall) return await api.call('GET /v1/small-jobs/{jid}/wait', request)
+    } catch (error) {
+      // The other route serves every key, and gives any refusal that matters again.
+      if (!(error instanceof ApiError && error.status >= 400 && error.status < 500)) throw error
+      isSmall = false
+    }
+    return api.call('GET /v1/jobs/{jid}/wait', request)
+  }
+
   for (let done = false; !done; ) {
-    const answer = await api.call('GET /v1/jobs/{jid}/wait', {
-      params: { jid },
-      query: { cursor, timeout, tags: 'all' },
-      signal,
-    })
+    const answer = await wait()
     const { minions, cursor: next, done: last, ...job } = answer
     yield { job, runs: await withReturns(api, Object.entries(minions), signal) }
     cursor = next

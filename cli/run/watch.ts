@@ -42,7 +42,7 @@ export async function watchJob(watch: Watch, start: JobView & { targets?: string
     take({ job: start, runs: new Map() })
     // A claim does not end a poll, so a progress line needs short ones.
     const timeout = process.stderr.isTTY ? 2 : undefined
-    for await (const results of follow(api, start.jid, { signal, timeout })) take(results)
+    for await (const results of follow(api, start.jid, { signal, timeout, total: start.total })) take(results)
   } catch (error) {
     watched.cutShort = signal?.aborted ? signal.reason : error
   }

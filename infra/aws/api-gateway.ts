@@ -68,9 +68,11 @@ export class ApiGateway extends Construct {
   }
 
   /** Apart from the constructor, because the function's environment holds the URL. */
-  serve(handler: IFunction, waiter: IFunction): void {
+  serve(handler: IFunction, waiter: IFunction, smallWaiter: IFunction): void {
+    const get = (path: string) => apigateway.HttpRouteKey.with(path, apigateway.HttpMethod.GET)
     this.route('Route', apigateway.HttpRouteKey.DEFAULT, handler)
-    this.route('WaitRoute', apigateway.HttpRouteKey.with('/v1/jobs/{jid}/wait', apigateway.HttpMethod.GET), waiter)
+    this.route('WaitRoute', get('/v1/jobs/{jid}/wait'), waiter)
+    this.route('SmallWait', get('/v1/small-jobs/{jid}/wait'), smallWaiter)
   }
 
   private route(id: string, routeKey: apigateway.HttpRouteKey, handler: IFunction): void {

@@ -10,7 +10,7 @@ import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager'
 import type { ITopic } from 'aws-cdk-lib/aws-sns'
 import { Construct } from 'constructs'
 import { sha256 } from '../../shared/hash.ts'
-import { NEW_ACCOUNT_QUOTA, WAIT_MEMORY_MB, workersFor } from '../../shared/stack/concurrency.ts'
+import { NEW_ACCOUNT_QUOTA, SMALL_WAIT_MEMORY_MB, WAIT_MEMORY_MB, workersFor } from '../../shared/stack/concurrency.ts'
 import { OUTPUTS } from '../../shared/stack/outputs.ts'
 import { Alarms } from './alarms.ts'
 import { ApiGateway } from './api-gateway.ts'
@@ -114,7 +114,11 @@ export class Mother extends Construct {
 
     mail?.reportTo(worker.function)
     const waiter = api.create(this, 'Waiter', { memorySize: WAIT_MEMORY_MB, description: "Mother's api, for waits" })
-    gateway.serve(api.function, waiter)
+    const smallWaiter = api.create(this, 'SmallWaiter', {
+      memorySize: SMALL_WAIT_MEMORY_MB,
+      description: "Mother's api, for small jobs' waits",
+    })
+    gateway.serve(api.function, waiter, smallWaiter)
     // No batching window: on a quiet queue any window can add 20 s.
     worker.function.addEventSourceMapping('Work', {
       eventSourceArn: queues.work.queueArn,

@@ -50,7 +50,10 @@ const MAX_MARKS = 400
 const MAX_DATA_BYTES = 350_000
 
 /** The id is the time, the occurrence's place among those recorded with it, and a mark that is the same on a repeat. */
-export function feedItem({ tenant, type, id, at, place }: Pick<Recorded, 'tenant' | 'type' | 'id' | 'at' | 'place'>, event: NewEvent): StoredEvent {
+export function feedItem(
+  { tenant, type, id, at, place }: Pick<Recorded, 'tenant' | 'type' | 'id' | 'at' | 'place'>,
+  event: NewEvent,
+): StoredEvent {
   const key = itemKey(tenant.id, 'events', `${sortable(at)}${`${place}`.padStart(3, '0')}${derivedId(type, id, 8)}`)
   // An item that the table refused would fail the change that caused it, on every try.
   const data = Buffer.byteLength(JSON.stringify(event.data)) > MAX_DATA_BYTES ? { cut: true } : event.data

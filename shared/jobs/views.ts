@@ -70,11 +70,11 @@ export function partialView(job: Job, targets: [number, Target][], runs: Runs): 
 }
 
 /** Gives as many of these ids, from the first, as have returns that fit in one answer. */
-export function fitting(job: Job, ids: string[], runs: Runs, { scope }: Reader): string[] {
+export function fitting(job: Job, ids: string[], runs: Runs, { scope }: Reader, maxBytes = MAX_BYTES): string[] {
   const readUpTo = readsReturns(scope, job.shown.fun) ? MAX_INLINE_RETURN : MAX_STATES_BYTES
   let bytes = 0
   return ids.filter((id) => {
-    const fits = bytes < MAX_BYTES
+    const fits = bytes < maxBytes
     const size = runs.get(id)?.value?.size ?? 0
     bytes += size > readUpTo ? 2000 : size
     return fits

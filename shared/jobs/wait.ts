@@ -1,6 +1,8 @@
 import type { Scope } from '../access/schemas.ts'
+import { readsReturns } from '../access/scope.ts'
 import { inParallel } from '../batches.ts'
 import type { Deps } from '../deps.ts'
+import { MotherError } from '../errors.ts'
 import { queueTask } from '../platform/tasks.ts'
 import { advanceJob } from './advance.ts'
 import { readCursor, writeCursor } from './cursor.ts'
@@ -8,13 +10,15 @@ import { SLICE } from './dispatch.ts'
 import { isEnd, type Job, type Run, type Target } from './job.ts'
 import { packMarks, unpackMarks } from './marks.ts'
 import { type Runs, readRuns } from './runs.ts'
-import type { JobProgress, WaitQuery } from './schemas.ts'
+import { type JobProgress, SMALL_JOB, type WaitQuery } from './schemas.ts'
 import { unstash } from './stash.ts'
 import { asSeenBy, fitting, jobView, runView } from './views.ts'
 import { type Watcher, watchJob } from './watcher.ts'
 
 /** What one answer holds. */
 const MAX_RUNS = 1000
+/** A small job's answer takes no more returns once it holds this much. */
+const SMALL_ANSWER_BYTES = 2 ** 19
 /** This is well before a new job's task is due. */
 const TASKLESS_SECONDS = 3
 
@@ -23,11 +27,24 @@ const NOT_GIVEN = 0
 const GIVEN = 1
 const GIVEN_AS_LOST = 2
 
+type Wait = WaitQuery & { maxBytes?: number }
+
 /** Waits for runs to end. Each run is given once, and a lost one again if its return comes after all. */
-export async function waitForJob(deps: Deps, scope: Scope, job: Job, query: WaitQuery): Promise<JobProgress> {
+export async function waitForJob(deps: Deps, scope: Scope, job: Job, query: Wait): Promise<JobProgress> {
   const runs: Runs = new Map()
   const watcher = watchJob(deps, job, runs)
   return follow(deps, scope, job, query, runs, watcher).finally(watcher.stop)
+}
+
+/**
+ * Does the same in little memory, or refuses. A key that may not read the returns is refused too, as it is shown their
+ * states, which are parsed from much larger returns than an answer holds.
+ */
+export function waitForSmallJob(deps: Deps, scope: Scope, job: Job, query: WaitQuery): Promise<JobProgress> {
+  if (job.total <= SMALL_JOB && readsReturns(scope, job.shown.fun))
+    return waitForJob(deps, scope, job, { ...query, maxBytes: SMALL_ANSWER_BYTES })
+  const rule = `this route is for a job of at most ${SMALL_JOB} targets, and a key that may read its returns`
+  throw new MotherError(409, 'job_not_small', `${rule}; use GET /v1/jobs/${job.jid}/wait`)
 }
 
 /** Waits for the verdict of what `startJob` gave, and queues the job's task if the job is going to need it. */
@@ -62,7 +79,7 @@ async function follow(
   deps: Deps,
   scope: Scope,
   found: Job,
-  { cursor, timeout, until, tags }: WaitQuery,
+  { cursor, timeout, until, tags, maxBytes }: Wait,
   runs: Runs,
   watcher: Watcher,
 ): Promise<JobProgress> {
@@ -100,7 +117,7 @@ async function follow(
     const left = timeout * 1000 - (now - started) - (now - looked)
     const pause = Math.min(watcher.pauseFor(job, now - looked), left)
     if (finished || behind || pause <= 0 || (until === 'result' && news.size > 0)) {
-      const given = fitting(job, [...news.keys()].slice(0, MAX_RUNS), runs, { scope })
+      const given = fitting(job, [...news.keys()].slice(0, MAX_RUNS), runs, { scope }, maxBytes)
       const views = await inParallel(given, async (id) => {
         const run = runs.get(id) as Run
         marks[news.get(id) ?? 0] = run.status === 'lost' ? GIVEN_AS_LOST : GIVEN

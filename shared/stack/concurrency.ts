@@ -16,3 +16,5 @@ export function quotaAdvice(quota: number): string | undefined {
 
 /** A caller that waits for a job holds a function that mostly sleeps, and Lambda bills by memory. So that one is small. */
 export const WAIT_MEMORY_MB = 512
+/** The wait for a small job holds at most 1.5 MB of returns; see `waitForSmallJob`. */
+export const SMALL_WAIT_MEMORY_MB = 256

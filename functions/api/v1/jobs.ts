@@ -12,12 +12,13 @@ import {
   JobProgress,
   JobView,
   NewJob,
+  SMALL_JOB,
   StartedJob,
   StartQuery,
   WaitQuery,
 } from '../../../shared/jobs/schemas.ts'
 import { namedTargets } from '../../../shared/jobs/targets.ts'
-import { waitForJob, waitForNewJob } from '../../../shared/jobs/wait.ts'
+import { waitForJob, waitForNewJob, waitForSmallJob } from '../../../shared/jobs/wait.ts'
 import { line, pageOf } from '../../../shared/schemas.ts'
 import { route } from '../route.ts'
 
@@ -82,6 +83,18 @@ export const jobRoutes = {
     },
     async ({ deps, caller, params, query }) =>
       waitForJob(deps, caller.scope, await findJob(deps, caller, params.jid), query),
+  ),
+  'GET /v1/small-jobs/{jid}/wait': route(
+    {
+      permission: 'read',
+      summary: `Wait for the results of a job of at most ${SMALL_JOB} targets, at less cost on AWS`,
+      description: 'A wider job, or a key that may not read its returns, gets 409 `job_not_small`.',
+      params,
+      query: WaitQuery,
+      response: JobProgress,
+    },
+    async ({ deps, caller, params, query }) =>
+      waitForSmallJob(deps, caller.scope, await findJob(deps, caller, params.jid), query),
   ),
   'GET /v1/jobs/{jid}/request': route(
     {

@@ -129,6 +129,7 @@ it("shows the secret to the victim's own credentials, so the checks below can fa
   expect(shown).toEqual(
     expect.arrayContaining([
       'GET /v1/jobs/{jid}',
+      'GET /v1/small-jobs/{jid}/wait',
       'GET /v1/minions/{id}/pillar',
       'GET /v1/events',
       'GET /v1/tokens',

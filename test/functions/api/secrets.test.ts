@@ -86,7 +86,8 @@ async function plant() {
 
 /** The ways to call a route: for each planted job, and for each runner and wheel function. */
 async function variantsOf({ name }, key) {
-  if (/ \/(v1\/)?(jobs|fixes)\/\{jid\}/.test(name)) return jids.map((jid) => ({ params: { jobs: jid, fixes: jid } }))
+  if (/ \/(v1\/)?(jobs|small-jobs|fixes)\/\{jid\}/.test(name))
+    return jids.map((jid) => ({ params: { jobs: jid, 'small-jobs': jid, fixes: jid } }))
   if (name === 'GET /v1/jobs') return [{}, { query: { minion: 'web1' } }, { query: { minion: 'stage1' } }]
   if (name.endsWith('/pillar') || name.endsWith('/pillar/values')) return [{}, { query: { reveal: false } }]
   if (name.endsWith(' /wait') && typeof key === 'string') {

@@ -5,7 +5,6 @@ import { promisify } from 'node:util'
 import { describe, expect, it } from 'vitest'
 import { minionPolicy } from '../../../shared/platform/iot-policy.ts'
 import { BLOB_AREAS, SYSTEM_AREAS } from '../../../shared/platform/layout.ts'
-import { WAIT_MEMORY_MB } from '../../../shared/stack/concurrency.ts'
 import { grantsOf, statementsOf } from '../../support/aws/iam.ts'
 import { ACCOUNT, REGION, tool } from '../../support/aws/moto.ts'
 import { KMS_KEY, resolved, synthesized } from '../../support/aws/template.ts'
@@ -134,7 +133,7 @@ describe('the stack', () => {
     expect(AccessLogSettings.Format).toContain('$context.requestId')
     expect(AccessLogSettings.Format).not.toMatch(/query|header|authorizer/i)
     const integrations = stack.all('AWS::ApiGatewayV2::Integration')
-    expect(integrations.map(({ Properties }) => Properties.PayloadFormatVersion)).toEqual(['2.0', '2.0'])
+    expect(integrations.map(({ Properties }) => Properties.PayloadFormatVersion)).toEqual(['2.0', '2.0', '2.0'])
   })
 
   it('lets every log expire, and sends every alarm to a topic that alarms may publish to', () => {
@@ -275,17 +274,20 @@ describe('its functions', () => {
     expect(await Promise.all(FUNCTIONS.map(holds))).toEqual([false, false, false, true])
   })
 
-  it("serve a job's wait from a smaller copy of the API", () => {
-    const [api, waiter] = ['Api', 'Waiter'].map((name) => functionOf(stack, name))
-    const route = stack.one('AWS::ApiGatewayV2::Route', 'WaitRoute').Properties
-    const integration = stack.one('AWS::ApiGatewayV2::Integration', 'WaitRoute')
+  it.each([
+    ['GET /v1/jobs/{jid}/wait', 'Waiter', 'WaitRoute', 512],
+    ['GET /v1/small-jobs/{jid}/wait', 'SmallWaiter', 'SmallWait', 256],
+  ])('serve %s from a smaller copy of the API', (routeKey, copy, routeId, memory) => {
+    const [api, waiter] = ['Api', copy].map((name) => functionOf(stack, name))
+    const route = stack.one('AWS::ApiGatewayV2::Route', routeId).Properties
+    const integration = stack.one('AWS::ApiGatewayV2::Integration', routeId)
 
     expect(waiter.Properties).toEqual({
       ...api.Properties,
-      MemorySize: WAIT_MEMORY_MB,
+      MemorySize: memory,
       Description: expect.any(String),
     })
-    expect(route.RouteKey).toBe('GET /v1/jobs/{jid}/wait')
+    expect(route.RouteKey).toBe(routeKey)
     expect(JSON.stringify(route.Target)).toContain(integration.id)
     expect(integration.Properties.IntegrationUri).toEqual({ 'Fn::GetAtt': [waiter.id, 'Arn'] })
   })

@@ -108,7 +108,13 @@ describe("a wide job's ticket", () => {
     const { ticketOf, claims } = await wideJob()
     const tickets = [await ticketOf(web)]
     const holding = Array.from({ length: 500 }, (_, at) => ({ jid: `20260101000000${100_000 + at}` }))
-    const full = await web.call('POST', 'sync', { instance: web.instance, transport: 'mqtt', features, tickets, holding })
+    const full = await web.call('POST', 'sync', {
+      instance: web.instance,
+      transport: 'mqtt',
+      features,
+      tickets,
+      holding,
+    })
     expect(full.jobs).toEqual([])
     expect(await claims(web, tickets)).toHaveLength(1)
   })

@@ -1,4 +1,5 @@
 import { beforeAll, describe, expect, it } from 'vitest'
+import { follow } from '../../../cli/run/results.ts'
 import { refusal } from '../../support/mother.ts'
 import { saltApi } from '../../support/salt-api.ts'
 import { cancel, sharedMother, show, tag } from './support.ts'
@@ -10,14 +11,15 @@ const STATES = {
 }
 let tenant
 let web1
+let dev1
 let jid
 
 beforeAll(async () => {
   const made = await world.fleet({ web1: { category: 'production' }, dev1: { category: 'staging' } })
-  ;({ tenant, web1 } = made)
+  ;({ tenant, web1, dev1 } = made)
   jid = (await tenant.start('*', 'state.apply', { kwarg: { x: 'X' }, metadata: { note: 'X' } })).jid
   await web1.work(() => ({ retcode: 2, return: STATES, out: 'highstate' }))
-  await made.dev1.work(() => ({ return: { mine: 1 } }))
+  await dev1.work(() => ({ return: { mine: 1 } }))
 })
 
 describe('a read key', () => {
@@ -94,6 +96,38 @@ it('shows a key that is limited to a category its own part of a wider job, and l
   }
   await tenant.api.call('PUT /v1/categories/{name}', { params: { name: 'spare' }, body: {} })
   await refusal(show(await tenant.keyWith({ role: 'run', categories: ['spare'] }), jid), 404)
+})
+
+it('keeps the cheaper wait for small jobs whose returns the key may read, and follows any job all the same', async () => {
+  const { jid } = await tenant.start('web1', 'lab.small')
+  await web1.work(() => ({ return: 'done' }))
+  const reader = await tenant.keyWith({ role: 'read' })
+  const followed = async (api) => {
+    const routes = []
+    const noting = { call: (route, request) => routes.push(route) && api.call(route, request) }
+    let run
+    for await (const { runs } of follow(noting, jid, { total: 1 })) run = runs.get('web1') ?? run
+    return { routes, run }
+  }
+  const small = 'GET /v1/small-jobs/{jid}/wait'
+  expect(await followed(tenant.api)).toMatchObject({ routes: [small], run: { return: 'done' } })
+  expect(await followed(reader)).toMatchObject({ routes: [small, 'GET /v1/jobs/{jid}/wait'], run: { withheld: true } })
+
+  const tgt = ['web1', ...Array.from({ length: 10 }, (_, at) => `absent${at}`)]
+  const wide = await tenant.api.call('POST /v1/jobs', { body: { tgt, tgtType: 'list', fun: 'lab.wide' } })
+  await web1.work()
+  await refusal(tenant.api.call(small, { params: { jid: wide.jid } }), 409, 'job_not_small')
+})
+
+it("spreads a small job's large returns over several answers", async () => {
+  const { jid } = await tenant.api.call('POST /v1/jobs', {
+    body: { tgt: 'web1,dev1', tgtType: 'list', fun: 'lab.big' },
+  })
+  for (const minion of [web1, dev1]) await minion.work(() => ({ return: 'x'.repeat(600_000) }))
+  const answers = []
+  for await (const { runs } of follow(tenant.api, jid, { total: 2 }))
+    answers.push([...runs.values()].map((run) => run.return.length))
+  expect(answers).toEqual([[600_000], [600_000]])
 })
 
 it('gives programs plain JSON, and the outputters exact values', async () => {

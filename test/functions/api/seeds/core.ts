@@ -46,6 +46,7 @@ export default async function seed({ mother, victim, minion, SECRET }) {
       apikeys: key.id,
       categories: 'spare',
       jobs: jid,
+      'small-jobs': jid,
       returns: jid,
       keys: minion.id,
       minions: minion.id,
@@ -63,6 +64,7 @@ export default async function seed({ mother, victim, minion, SECRET }) {
     queries: {
       'GET /v1/events': { cursor: `${'0'.repeat(14)}.`, timeout: 0 },
       'GET /v1/jobs/{jid}/wait': { timeout: 0 },
+      'GET /v1/small-jobs/{jid}/wait': { timeout: 0 },
       'GET /v1/pillar/values': { reveal: true },
       'GET /v1/minions/{id}/pillar': { reveal: true },
       'DELETE /v1/pillar/detached': { scope: 'category:production', id: 'first' },
