@@ -64,14 +64,15 @@ export async function revoke(kind: keyof typeof KINDS, wanted: string, options: 
   const query = { made: withMade ? 'revoke' : 'keep', force: options.force } as const
   const send = (members = options.members) =>
     client.call(`DELETE ${path}/{id}`, { params, query: { ...query, members } })
-  const { revoked, kept, handedOver, autoFixStopped } = await send()
+  const { revoked, kept, handedOver, loggedOut, autoFixStopped } = await send()
     .catch(async (error: unknown) => send(await askAboutMembers(error)))
     .catch(withFlags({ lockout: ', or pass --force', made_members: ': --members remove or --members keep' }))
-  print(options, { id, name, status, revoked, kept, handedOver, autoFixStopped }, () =>
+  print(options, { id, name, status, revoked, kept, handedOver, loggedOut, autoFixStopped }, () =>
     [
       `${done} ${name} (${id}).`,
       ...(revoked.length ? [`Revoked with it:\n${madeTable(revoked)}`] : []),
       ...(handedOver.length ? [dutyList(handedOver)] : []),
+      ...(loggedOut.length ? [`It was handed links for ${loggedOut.join(', ')}, who must sign in again.`] : []),
       ...(kept.length
         ? [
             `It made these, which still work:\n${madeTable(kept)}\nTo revoke them too: mother ${command} ${id} --with-made`,

@@ -98,9 +98,9 @@ function Revoke({ target, keys }: { target: Key; keys: Key[] }) {
           },
         })
       }
-      done={({ kept = [], revoked = [], handedOver = [], autoFixStopped = [] }) => {
+      done={({ kept = [], revoked = [], handedOver = [], loggedOut = [], autoFixStopped = [] }) => {
         const said = `Revoked ${name}${revoked.length > 0 ? ', and what it made' : ''}`
-        if (kept.length + handedOver.length + autoFixStopped.length === 0) return said
+        if (kept.length + handedOver.length + loggedOut.length + autoFixStopped.length === 0) return said
         return (
           <>
             <p>
@@ -108,6 +108,7 @@ function Revoke({ target, keys }: { target: Key; keys: Key[] }) {
             </p>
             <MadeTable rows={kept} />
             <HandedOver duties={handedOver} />
+            {loggedOut.length > 0 && <p>It was handed links for {loggedOut.join(', ')}, who must sign in again.</p>}
             {autoFixStopped.length > 0 && (
               <p className="notice warn">
                 Unattended fixes ran as it in {autoFixStopped.join(', ')}, and have stopped. To restart them, edit each

@@ -80,7 +80,7 @@ export function ProviderForm() {
   const visit = useMutation({ mutationFn: visitProvider })
   return (
     <form className="stack" onSubmit={submitted((form) => visit.mutate(form.text('tenant')?.toLowerCase() ?? ''))}>
-      <Field label="Tenant" name="tenant" required />
+      <Field label="Tenant" name="tenant" required hint="Your team's name in Mother, as in your invitation." />
       <Problem error={visit.error} />
       <button type="submit" className="button" disabled={visit.isPending}>
         Use its single sign-on

@@ -80,6 +80,7 @@ export const Revoked = z.object({
   revoked: z.array(MadeView).describe('What it made that went with it'),
   kept: z.array(MadeView).describe('What it made that still works'),
   handedOver: z.array(DutyView).describe('What ran as the members who were removed, and now runs as you'),
+  loggedOut: z.array(z.string()).describe('The members whose links it was handed, who must sign in again'),
   autoFixStopped: z.array(Name).describe('Categories whose unattended fixes ran as a key that is now revoked'),
 })
 export type Revoked = z.infer<typeof Revoked>

@@ -20,14 +20,16 @@ export async function membersLinkedBy(deps: Deps, { tenant }: Caller, ids: strin
 
 /**
  * Whoever was handed a link may have used it, and must not keep that login when they go or are narrowed. The caller's
- * own is spared, and so are the members within `spared`.
+ * own is spared, and so are the members within `spared`. Gives their addresses.
  */
-export async function logOutLinkedBy(deps: Deps, caller: Caller, ids: string[], spared?: Scope): Promise<void> {
-  await inParallel(await membersLinkedBy(deps, caller, ids), (found) =>
+export async function logOutLinkedBy(deps: Deps, caller: Caller, ids: string[], spared?: Scope): Promise<string[]> {
+  const linked = (await membersLinkedBy(deps, caller, ids)).filter(({ scope }) => !spared || !isWithin(scope, spared))
+  await inParallel(linked, (found) =>
     mutateWith<Member>(deps, found, (member, tell) => {
-      if (!isLinkedBy(member, ids) || (spared && isWithin(member.scope, spared))) return undefined
+      if (!isLinkedBy(member, ids)) return undefined
       tell({ type: 'member.log-out', by: caller, subject: member.name, detail: { id: member.id } })
       return loggedOut(member, caller.session?.id)
     }),
   )
+  return linked.map(({ name }) => name)
 }

@@ -57,7 +57,7 @@ export async function revoke(
   if (rule) await deleteOidcRule(deps, caller, id)
   if (!withMade) {
     const kept = await listMadeBy(deps, caller, id)
-    return { revoked: [], kept, handedOver, autoFixStopped: await autoFixesOf(deps, caller, [id]) }
+    return { revoked: [], kept, handedOver, loggedOut: [], autoFixStopped: await autoFixesOf(deps, caller, [id]) }
   }
 
   const revoked: MadeView[] = []
@@ -68,9 +68,9 @@ export async function revoke(
     if (left.length === 0) break
   }
   const gone = [id, ...revoked.map((each) => each.id)]
-  await logOutLinkedBy(deps, caller, gone)
+  const loggedOut = await logOutLinkedBy(deps, caller, gone)
   const kept = await listMadeBy(deps, caller, id)
-  return { revoked, kept, handedOver, autoFixStopped: await autoFixesOf(deps, caller, gone) }
+  return { revoked, kept, handedOver, loggedOut, autoFixStopped: await autoFixesOf(deps, caller, gone) }
 }
 
 /**

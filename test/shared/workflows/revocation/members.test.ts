@@ -302,10 +302,9 @@ describe('a removal', () => {
     })
     const posing = mother.client((await redeem(mother, link.url))[0].key)
     const key = await keyFrom(thief, 'spare')
-    await api.call('DELETE /v1/apikeys/{id}', {
-      params: { id: stolen.id },
-      query: { made: 'revoke', members: 'remove' },
-    })
+    const query = { made: 'revoke', members: 'remove' }
+    const { loggedOut } = await api.call('DELETE /v1/apikeys/{id}', { params: { id: stolen.id }, query })
+    expect(loggedOut).toEqual([honest.address])
     expect(await Promise.all([thief, key, posing].map(works))).toEqual([false, false, false])
   })
 
