@@ -69,7 +69,7 @@ const memberTable = (members: MemberView[]): string =>
       ADDRESS: (each) => each.address,
       STATUS: (each) => each.status,
       ...SCOPE_COLUMNS,
-      ALERTS: (each) => (each.alerts ? 'mailed' : 'no'),
+      ALERTS: (each) => (each.alerts ? 'asked for' : 'no'),
       'INVITED BY': makerOf,
       EXPIRES: (each) => when(each.expiresAt),
       'LAST SEEN': (each) => when(each.lastUsedAt),

@@ -17,7 +17,7 @@ export function register(program: Command): void {
   command(program, 'audit', 'Read the log of changes and jobs, newest first', 'mother audit --action token --since 7d')
     .addArgument(new Argument('[list]').choices(['list']))
     .option('--action <name>', 'only actions that start so, or whose verb does: token, revoke')
-    .option('--actor <name-or-id>', 'only what this key did')
+    .option('--actor <name-or-id>', 'only what this key or member did')
     .option('--search <words>', "only entries that hold these words, such as a minion's id")
     .option('--since <time>', 'only the last so long', duration)
     .option('--limit <n>', 'the most entries', wholeNumber, 100)
@@ -38,7 +38,8 @@ export function register(program: Command): void {
           entries,
           {
             TIME: (each) => when(each.time),
-            ACTOR: (each) => each.actor,
+            // A member's link may have been used by the admin who was handed it.
+            ACTOR: ({ actor, login }) => (login?.startsWith('link from ') ? `${actor} (${login})` : actor),
             ACTION: (each) => each.action,
             SUBJECT: (each) => each.subject,
             DETAIL: detail,

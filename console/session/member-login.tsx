@@ -63,7 +63,14 @@ export function MailForm() {
   return (
     mail && (
       <form className="stack" onSubmit={submitted((form) => ask.mutate(form.text('address') ?? ''))}>
-        <Field label="Your address" name="address" type="email" autoComplete="email" required />
+        <Field
+          label="Your address"
+          name="address"
+          type="email"
+          autoComplete="email"
+          placeholder="you@example.com"
+          required
+        />
         <Problem error={ask.error} />
         {ask.isSuccess && (
           <p role="status">If {ask.variables} is a member who has signed in before, a link is on its way.</p>

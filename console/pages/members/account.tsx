@@ -26,7 +26,7 @@ export function Account() {
         <div className="padded stack">
           <Check
             label="Mail me this tenant's alerts and weekly digest"
-            hint={mail === false && 'This Mother sends no mail.'}
+            hint={mail === false ? 'This Mother sends no mail.' : 'The first mail asks you to confirm.'}
             checked={member?.alerts ?? false}
             disabled={change.isPending || !mail}
             onChange={({ target }) => change.mutate(target.checked)}

@@ -29,9 +29,10 @@ export function Members() {
           columns={{
             member: ({ id, address, status, alerts, expiresAt }) => (
               <>
-                <strong>{address}</strong> {id === me.key.id && <Badge status="you" tone="info" />}
+                <strong className={address.length <= 30 ? 'whole' : undefined}>{address}</strong>{' '}
+                {id === me.key.id && <Badge status="you" tone="info" />}
                 {status !== 'active' && <Badge status={status} />}
-                {alerts && <small>gets alerts by mail</small>}
+                {alerts && <small>asks for alerts by mail</small>}
                 {expiresAt && status !== 'expired' && (
                   <small>
                     expires <When time={expiresAt} />

@@ -48,7 +48,7 @@ export async function inviteMember(
   const tenant = caller.tenant.id
   if (!isWithin(scope, caller.scope)) throw notAllowed(caller, 'invite a member with a wider scope than its own')
   if (caller.endsAt !== undefined && !allowExpiry) {
-    const message = `your access ends at ${iso(caller.endsAt)}, and ${address} and their schedules would stop with it; have an admin with no expiry invite them, or allow the expiry`
+    const message = `your access ends on ${iso(caller.endsAt).slice(0, 10)}, and ${address} and their schedules would stop with it; have an admin with no expiry invite them, or allow the expiry`
     throw new MotherError(409, 'member_would_expire', message)
   }
   const categoriesSince = await requireCategories(deps, tenant, scope.categories ?? [])

@@ -41,7 +41,7 @@ async function outgrown(deps: Deps, caller: Caller, before: Member, scope: Scope
     throw notAllowed(caller, `narrow ${before.name}, as it could not revoke all that they made`)
   }
   if (made) return wider
-  const linked = await membersLinkedBy(deps, caller, [before.id])
+  const linked = await membersLinkedBy(deps, caller, [before.id, ...wider.map(({ id }) => id)])
   const held = [
     ...(wider.length > 0 ? [`has made ${summary(wider)}`] : []),
     ...(linked.length > 0
@@ -70,7 +70,7 @@ export function changeMember(deps: Deps, caller: Caller, id: string, change: Mem
       await handOver(deps, caller, leaversIn(wider))
       await revokeMade(deps, caller, wider, false)
     }
-    if (change.made === 'revoke') await logOutLinkedBy(deps, caller, [id])
+    if (change.made === 'revoke') await logOutLinkedBy(deps, caller, [id, ...wider.map((each) => each.id)])
     let after: Member = { ...before, scope, categoriesSince, alerts: change.alerts ?? before.alerts }
     if (change.expiresAt === null && before.endsAt !== undefined) {
       after.endsAt = caller.endsAt && Math.max(caller.endsAt, before.endsAt)

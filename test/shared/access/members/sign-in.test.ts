@@ -100,6 +100,7 @@ describe('an invitation', () => {
     expect(await tenant.api.all('GET /v1/audit', { query: { actor: puppet.address } })).toMatchObject([
       { action: 'member.login', login: 'link from member limited@example.com' },
     ])
+    expect((await tenant.cli(['audit'])).stdout).toContain('puppet@example.com (link from member limited@')
     await set(tenant.api, puppet, { categories: null })
     expect(await works(puppet)).toBe(false)
     await refusal(redeem(mother, link.url), 401)
