@@ -8,8 +8,8 @@ import { api } from '../connection.ts'
 import { wholeNumber } from '../parsers.ts'
 import { note, print, table, when } from '../print.ts'
 import { filesText, moveText } from '../project/report.ts'
-import { confirm } from '../prompt.ts'
-import { environmentOf, releaseOf } from '../releases/find.ts'
+import { confirm, YES } from '../prompt.ts'
+import { releaseOf } from '../releases/find.ts'
 
 type EnvOption = JsonOption & { env: string }
 type MoveOptions = JsonOption & { replaces?: string }
@@ -120,15 +120,10 @@ export function register(program: Command): void {
   )
     .option('--env <name>', "the environment (default: mother.yaml's, else base)")
     .option(...REPLACES)
-    .action(async (id: string | undefined, options: MoveOptions & Partial<EnvOption>) => {
-      const client = api()
-      // It undoes a push from this folder, so it must choose the same environment.
-      const request = {
-        params: { name: await environmentOf('.', options.env) },
-        body: { release: id, replaces: options.replaces },
-      }
-      const move = await client.call('POST /v1/environments/{name}/rollback', request)
-      print(options, move, () => moveText(move))
+    .option('--no-plan', 'skip the test run that names the access which the release grants')
+    .option(...YES)
+    .action(async (id: string | undefined, options) => {
+      await (await import('../releases/rollback.ts')).rollBack(id, options)
     })
 
   command(

@@ -28,12 +28,14 @@ export function planFooter(plan: PlanDetail): string {
   return `Applied release ${release} to ${planSummary(plan)}. The environment ${environment} has not moved, so their next highstate applies its current release again. What only this one adds stays.`
 }
 
+export const accessLines = ({ grants }: PlanDetail): string[] =>
+  grants.length ? ['This grants access:', ...indented(grants.map(grantText))] : []
+
 /** Access that it grants comes first, and then what failed. */
 export function planText(plan: PlanDetail, most?: number): string {
-  const { grants, groups, changes, apply, verdict } = plan
-  const access = grants.map(grantText)
+  const { groups, changes, apply, verdict } = plan
   const sections = [
-    access.length ? ['This grants access:', ...indented(access)] : [],
+    accessLines(plan),
     ...groups.map((group) => groupLines(group, apply, most)),
     verdict === 'failed' || !changes.length ? [] : ['Files:', ...changeLines(changes, FILES_SHOWN)],
     [planFooter(plan)],

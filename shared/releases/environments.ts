@@ -37,6 +37,12 @@ export function environmentKey(tenant: string, name: string): Key<Environment> {
   return itemKey(tenant, 'environments', name)
 }
 
+/** Where a rollback that names no release goes. It steps over the releases that were rolled back before. */
+export function releaseBefore({ release, history }: Environment): string | undefined {
+  const earlier = history.slice(history.findIndex((entry) => entry.release === release) + 1)
+  return earlier.find(({ rolledBack }) => !rolledBack)?.release
+}
+
 export function getEnvironment(deps: Deps, tenant: string, name: string): Promise<Environment | undefined> {
   return deps.table.get(environmentKey(tenant, name))
 }

@@ -11,6 +11,7 @@ import {
   getEnvironment,
   listEnvironments,
   movePointer,
+  releaseBefore,
   remembers,
   requireRoom,
   unknownEnvironment,
@@ -87,8 +88,7 @@ export async function rollBack(
   const before = await controlled(deps, caller, environment)
   if (to !== before.release) requireCurrent(environment, before, replaces)
   const ids = before.history.map(({ release }) => release)
-  const release =
-    to ?? before.history.slice(ids.indexOf(before.release) + 1).find((entry) => !entry.rolledBack)?.release
+  const release = to ?? releaseBefore(before)
   if (!release || !ids.includes(release)) {
     const cause = to ? `release ${to} is not in the history of` : `nothing came before ${before.release} in`
     throw new MotherError(409, 'no_earlier_release', `${cause} ${environment}; see \`mother release list\``)

@@ -117,6 +117,7 @@ const Summary = z.object({
 export const ReleaseRow = Summary.extend({
   environment: z.string(),
   current: z.boolean(),
+  previous: z.boolean().describe('A rollback that names no release goes to this one'),
   how: z.enum(['push', 'promote']),
   mayChange: z.boolean().describe('Whether this key may push, promote and roll back in the environment'),
 }).meta({ id: 'Release' })

@@ -4,7 +4,7 @@ import { iso } from '../time.ts'
 import { accessOf } from './access.ts'
 import { readDocument, readManifests } from './contents.ts'
 import { diffManifests } from './diff.ts'
-import { listEnvironments, remembers } from './environments.ts'
+import { listEnvironments, releaseBefore, remembers } from './environments.ts'
 import { getRelease, type Release, releaseKey, unknownRelease } from './releases.ts'
 import type { ReleaseDetail, ReleaseDiff, ReleaseRow } from './schemas.ts'
 import type { PillarSettings } from './settings.ts'
@@ -33,7 +33,8 @@ export async function listReleases(deps: Deps, caller: Caller, only?: string): P
     if (!release) return []
     const current = environment.release === release.id
     const mayChange = access.controls(environment.name)
-    return [{ ...summaryOf(release), environment: environment.name, current, time: iso(at), by, how, mayChange }]
+    const previous = releaseBefore(environment) === release.id
+    return [{ ...summaryOf(release), environment: environment.name, current, previous, time: iso(at), by, how, mayChange }]
   })
 }
 

@@ -54,3 +54,25 @@ it('goes on after Ctrl-C, and can then be cancelled and watched', async () => {
   expect(server.log).toEqual(['check', 'apply v2', 'apply v1', 'check'])
   expect((await tenant.cli(['ship', '--watch', '--json'])).json()).toMatchObject({ counts: { restored: 1 } })
 })
+
+it('names the access that a rollback grants before the environment moves', async () => {
+  const current = async () => (await tenant.api.all('GET /v1/releases')).find((row) => row.current).id
+  const withAnn = folder({ 'salt/version': 'ann', 'salt/top.sls': 'base: {}', 'salt/libmother/access.jinja': '' })
+  await tenant.cli(['push', withAnn])
+  const earlier = await current()
+  await tenant.cli(['push', project('no-ann')])
+  const later = await current()
+  const seen = []
+  server.instead = async (job) => {
+    seen.push([job.kwarg.test, await current()])
+    const ann = { 'test_|-ann_|-Grants access: ann gets sudo_|-nop': { result: null, changes: {} } }
+    return { return: ann, releases: (await server.read(job.pin)).releases }
+  }
+
+  const back = await tenant.cli(['release', 'rollback'])
+  expect(back).toMatchObject({ code: 0, stderr: expect.stringContaining('grants access:\n  ann gets sudo, on web1') })
+  expect(await current()).toBe(earlier)
+  await tenant.cli(['release', 'rollback', later])
+  await tenant.cli(['release', 'rollback', earlier, '--no-plan'])
+  expect([seen, await current()]).toEqual([[[true, later]], earlier])
+})
