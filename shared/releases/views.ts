@@ -34,7 +34,9 @@ export async function listReleases(deps: Deps, caller: Caller, only?: string): P
     const current = environment.release === release.id
     const mayChange = access.controls(environment.name)
     const previous = releaseBefore(environment) === release.id
-    return [{ ...summaryOf(release), environment: environment.name, current, previous, time: iso(at), by, how, mayChange }]
+    return [
+      { ...summaryOf(release), environment: environment.name, current, previous, time: iso(at), by, how, mayChange },
+    ]
   })
 }
 

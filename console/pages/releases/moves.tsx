@@ -38,7 +38,8 @@ export function Roll({ release, all }: { release: ReleaseRow; all: ReleaseRow[] 
       done={movedText}
     >
       <p>
-        Another release can give people access again; plan it to see who. Nothing runs now; for that, ship it. Minions get these changes at their next highstate:
+        Another release can give people access again; plan it to see who. Nothing runs now; for that, ship it. Minions
+        get these changes at their next highstate:
       </p>
       <Changes from={now.id} to={id} readable framed />
     </Action>
