@@ -88,6 +88,8 @@ reboot_and_resume() {
   echo "failures=$failures rebooted=yes" > resume
   systemctl reboot
   sleep 600
+  echo 'FAIL  the machine did not reboot'
+  exit 1
 }
 
 # Everything that SQL, a shell, systemd, PHP or YAML could trip over.

@@ -10,6 +10,7 @@ import graphlib
 import jinja2
 import salt.config
 import salt.state
+
 from mother_minion.checks.spec import read_check
 
 REQUISITES = ("require", "watch", "onchanges")

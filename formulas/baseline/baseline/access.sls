@@ -1,6 +1,6 @@
 {#- Access is granted first. Nothing is taken away until the guard has found an administrator who keeps a way in. #}
 {%- from 'libmother/access.jinja' import announce %}
-{%- from 'baseline/granted.jinja' import gains, losses, leaving_groups, unrecorded with context %}
+{%- from 'baseline/granted.jinja' import gains, losses, leaving_groups, reopened, unrecorded with context %}
 {%- from 'baseline/map.jinja' import baseline, users, sshd_service with context %}
 {%- set tools = '/usr/local/lib/baseline' %}
 
@@ -86,16 +86,27 @@ baseline-sudo-{{ name }}:
 {%- endfor %}
 {%- set find_admin = ([tools ~ '/find-admin'] + excluded) | join(' ') %}
 {%- set strict = baseline.ssh.keys_only or not baseline.ssh.root_login or excluded | select('in', users) | list %}
+{#- Where nobody has both a key and root to begin with, taking keys away locks no administrator out. #}
+{%- set is_safe = find_admin ~ ('' if strict else ' || ! ' ~ tools ~ '/find-admin') %}
+{#- A test run grants nothing, so it cannot find an administrator whom the real run would let in first. #}
+{%- set may_add_admin = gains or users.values() | rejectattr('absent') | selectattr('sudo') | list %}
 
 baseline-lockout-guard:
-{%- if baseline.ssh.keys_only or excluded %}
+{%- if not (baseline.ssh.keys_only or excluded) or (opts['test'] and may_add_admin) %}
+  test.nop:
+{%- elif opts['test'] %}
+  test.fail_without_changes:
+    - name: >-
+        Nobody would be left who can log in with a key and become root. Add a user with ssh_keys and "sudo: true"
+        to pillar baseline:users. If you log in by password, set baseline:ssh:keys_only to false.
+    # Before the formula's first run, its tools are not there to ask.
+    - onlyif: test -x {{ tools }}/grants
+    - unless: {{ is_safe | json }}
+{%- else %}
   # Runs only in order to fail, with its explanation.
   cmd.run:
     - name: {{ find_admin }}
-{#-   Where nobody has both a key and root to begin with, taking keys away locks no administrator out. #}
-    - unless: {{ (find_admin ~ ('' if strict else ' || ! ' ~ tools ~ '/find-admin')) | json }}
-{%- else %}
-  test.nop:
+    - unless: {{ is_safe | json }}
 {%- endif %}
     - require: {{ ([{'pkg': 'baseline-packages'}, {'file': 'baseline-find-admin'}, {'file': 'baseline-grants'}] + granted) | json }}
 
@@ -145,6 +156,7 @@ baseline-sshd:
     - name: sshd -t && systemctl try-reload-or-restart {{ sshd_service }}
     - onchanges:
       - file: baseline-sshd
+{{ announce('baseline-sshd-grant', 'Grants access: SSH no longer refuses ' ~ reopened | join(' or '), [{'file': 'baseline-sshd'}]) if reopened }}
 
 {%- if baseline.ssh.keys_only %}
 

@@ -35,6 +35,7 @@ check 'a test run' apply passes baseline test=True
 check '  tells what it would grant' said 'Grants access: cat gets an account, a new SSH key, root by sudo, the group adm'
 check '  and nothing else' not said 'Grants access: ann'
 check '  and what it would end' said 'Ends access: bob'
+check '  and does not list its guard as a change' not said 'find-admin dropped:'
 check '  and ends nothing' has root log_in bob bob sudo whoami
 check 'two people are dropped' apply passes baseline
 check "  bob's key is refused" not log_in bob bob true
@@ -65,11 +66,15 @@ check '  and nothing changes the second time' apply unchanged baseline
 mv /etc/sudoers.d/90-cloud-init-users .
 people
 check 'dropping every administrator is refused' refused 'Nobody would be left' baseline
+check '  in a test run too' refused 'Nobody would be left' baseline test=True
 check '  and ann still has root' has root log_in ann ann sudo whoami
 mv 90-cloud-init-users /etc/sudoers.d
-check "it passes where the cloud's user keeps a way in" apply passes baseline
-check '  as it does' has root log_in cloud ubuntu sudo whoami
+check "a test run passes where the cloud's user keeps a way in" apply passes baseline test=True
+check '  and so does the real one' apply passes baseline
+check '  and that user has root' has root log_in cloud ubuntu sudo whoami
 check '  and ann does not' not log_in ann ann true
+check 'a test run that allows passwords again' apply passes baseline test=True pillar='{baseline: {ssh: {keys_only: false}}}'
+check '  tells of it' said 'Grants access: SSH no longer refuses passwords'
 
 # Each package kills dpkg the first time, as a reboot would: one while it is unpacked, one while it is configured.
 mkdir /opt/cut

@@ -56,7 +56,7 @@ check 'wordpress cron' systemctl start wordpress-site-blog.service
 check 'mariadb password' has reports@localhost env MYSQL_PWD="$secret" mariadb -u reports -h 127.0.0.1 shop_db -e 'SELECT CURRENT_USER()'
 check 'mariadb reader cannot write' has denied env MYSQL_PWD="$secret" mariadb -u reports shop_db -e 'CREATE TABLE t (a INT)'
 check 'postgres password' has UTF8 env PGPASSWORD="$secret" psql -h 127.0.0.1 -U reports reports -c 'SHOW server_encoding'
-check 'postgres socket login' has node-api runuser -u node-api -- psql api -c 'SELECT user'
+check 'postgres socket login' has 'I am node-api' runuser -u node-api -- psql api -c "SELECT 'I am ' || user"
 check 'docker answers' has true docker info --format '{{.LiveRestoreEnabled}}'
 check 'ssh and sudo' has root log_in sudo whoami
 check 'a swap file is made, though not used' sh /srv/formulas/baseline/baseline/files/make-swap.sh /var/check.swap 1
