@@ -1,4 +1,4 @@
-# `mother up` in a container. docs/one-box.md says how to run it.
+# `mother up` in a container. docs/running-mother.md says how to run it.
 ARG BASE=docker.io/library/node:24-bookworm-slim
 
 FROM $BASE AS build

@@ -60,7 +60,7 @@ export function createProgram(): Command {
   withExamples(
     program,
     'mother init node shop',
-    'mother ship shop',
+    'mother ship shop --env production',
     "mother run '*' test.ping",
     'mother token create --help',
   )

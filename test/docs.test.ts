@@ -6,6 +6,7 @@ import { commandReference } from '../scripts/command-reference.ts'
 import { CLI } from './support/cli.ts'
 import { usageErrors } from './support/command-lines.ts'
 import { writeTree } from './support/folders.ts'
+import { expectShown, stepsOf } from './support/guides.ts'
 import { runProcess } from './support/salt.ts'
 import { workspace } from './support/up.ts'
 
@@ -47,30 +48,80 @@ it('has the reference of commands that `npm run docs` would write', () => {
   expect(read('docs/commands.md')).toBe(commandReference())
 })
 
-it('takes the tour, and then moves a master, as the pages say', async () => {
+/** The library's formulas would change this machine, so these stand in for them. They write in the minion's own folder. */
+const STAND_IN = {
+  'shop/salt/top.sls': "{{ saltenv }}: {'mother:category:production': [{match: grain}, app]}\n",
+  'shop/salt/app.sls': `web-code:
+  file.managed:
+    - name: {{ opts.mother_root }}/server.mjs
+    - source: salt://app/server.js
+web-env:
+  file.managed:
+    - name: {{ opts.mother_root }}/env
+    - contents: SECRET={{ salt['pillar.get']('node-app:apps:web:env:SECRET') }}
+web-starts:
+  cmd.run:
+    - name: '! grep throw {{ opts.mother_root }}/server.mjs'
+    - onchanges: [web-code]
+node-app-web-answers:
+  test.nop:
+    - mother_check: {command: 'test ! -e {{ opts.mother_root }}/down', every: 1, alert_after: 1}
+`,
+}
+
+/** The lines of a ship's output that tell of single states, which the stand-in does not have. */
+const OF_THE_FORMULAS = /^( {2}~| {6}).*|\d+(?= states)/gm
+
+const TOP = 'base:\n  front:\n    - match: nodegroup\n    - role\n'
+const MASTER = {
+  master: "file_roots: {base: [/srv/salt]}\nnodegroups: {front: 'L@demo-2,web01'}\nworker_threads: 8\nauto_accept: true\n",
+  'srv/salt/top.sls': TOP,
+  'srv/salt/role.sls': '{{ pillar.role }}: test.nop\n',
+  'srv/pillar/top.sls': TOP,
+  'srv/pillar/role.sls': 'role: front-{{ grains.id }}\n',
+}
+
+it('follows the guides, and prints what they show', async () => {
   const { dir, home, env, mother, up } = workspace()
-  await up('--demo', '2', '--data', join(home, 'data'))
+  await up('--demo', '2')
   symlinkSync(CLI, join(home, 'mother'))
-  async function follow(page: string) {
-    const script = `cd "$1"\n${blocks(page, /^sh run$/).join('')}`
-    const ran = await runProcess('bash', ['-ec', script, 'bash', dir], { ...env, PATH: `${home}:${env.PATH}` })
-    expect(ran.code, ran.stdout + ran.stderr).toBe(0)
-    return ran.stdout
+  const server = join(dir, '.mother/demo/demo-1')
+
+  /** `before` has what happens elsewhere, by the heading of the step that it comes before. */
+  async function follow(page: string, before: Record<string, () => unknown> = {}) {
+    let folder = dir
+    let all = ''
+    for (const { heading, script, shown, code } of stepsOf(read(page).replaceAll('web1', 'demo-1'))) {
+      await before[heading]?.()
+      delete before[heading]
+      const args = ['-ec', `exec 2>&1; cd "$1"\n${script}pwd > ~/folder`, 'bash', folder]
+      const ran = await runProcess('bash', args, { ...env, PATH: `${home}:${env.PATH}` }, 'hunter2\n')
+      expect(ran.code, script + ran.stdout).toBe(code)
+      expectShown(ran.stdout, script.includes('mother ship') ? shown.replace(OF_THE_FORMULAS, '…') : shown)
+      folder = readFileSync(join(home, 'folder'), 'utf8').trim()
+      all += ran.stdout
+    }
+    expect(before).toEqual({})
+    return all
   }
 
-  const tour = await follow('docs/getting-started.md')
-  expect(readFileSync(join(home, 'data/demo/demo-2/motd'), 'utf8')).toBe('Hello from demo-2\n')
-  expect(tour).toMatch(/skipped[\s\S]*base is now at release[\s\S]*db:password/i)
-  expect(tour).not.toContain('hunter2')
+  await follow('docs/running-mother.md')
 
-  const top = 'base:\n  front:\n    - match: nodegroup\n    - role\n'
-  writeTree(dir, {
-    master: "file_roots:\n  base: [/srv/salt]\nnodegroups:\n  front: 'L@demo-2,web01'\n",
-    'srv/salt/top.sls': top,
-    'srv/salt/role.sls': '{{ pillar.role }}: test.nop\n',
-    'srv/pillar/top.sls': top,
-    'srv/pillar/role.sls': 'role: front-{{ grains.id }}\n',
+  const site = await follow('docs/first-site.md', {
+    '2. Add a server': async () => {
+      writeTree(dir, STAND_IN)
+      await mother('minion', 'set', 'demo-1', '--category', 'production')
+    },
+    '8. Get an alert': async () => {
+      writeTree(server, { down: '' })
+      const alerts = async () => (await mother('alert', 'list')).stdout
+      await expect.poll(alerts, { timeout: 60_000, interval: 1000 }).toContain('unhealthy')
+    },
   })
-  expect(await follow('docs/coming-from-salt.md')).toContain('front-web01')
-  expect((await mother('run', '-N', 'front', 'state.apply')).stdout).toContain('ID: front-demo-2')
+  expect(readFileSync(join(server, 'server.mjs'), 'utf8')).toMatch(/Welcome[\s\S]*127.0.0.1'\)\n$/)
+  expect(readFileSync(join(server, 'env'), 'utf8')).toBe('SECRET=hunter2\n')
+  expect(site).not.toContain('hunter2')
+
+  writeTree(dir, MASTER)
+  expect(await follow('docs/leaving-your-master.md')).toContain('ID: front-demo-2')
 }, 400_000)

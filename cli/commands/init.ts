@@ -26,7 +26,10 @@ export function register(program: Command): void {
         ...(kept.length ? ['', 'To see what the kept files would have held, run this in an empty folder.'] : []),
         '',
         ...(tenant ? [`Commands in this project act on tenant ${tenant}; mother.yaml says so.`] : []),
-        `Next${folder ? `, in ${folder}` : ''}: \`mother push .\`, then \`vagrant up\`. DEPLOYING.md goes on to production.`,
+        `Next${folder ? `, in ${folder}` : ''}, put your domains in pillar/production.sls and your email address in pillar/common.sls. Then:`,
+        '  mother token create --category production  # the line that enrols a server',
+        '  mother ship --env production               # show the plan, ask, and apply it',
+        'DEPLOYING.md has more, such as trying the site in Vagrant first.',
       ].join('\n'),
     )
   })

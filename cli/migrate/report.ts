@@ -28,8 +28,12 @@ export function migrationText(report: MigrationReport): string {
     )
   }
   if (!changed) lines.push('Nothing was changed.')
-  if (releases) lines.push(`Next, enrol the minions with \`mother token create --category ${category}\`.`)
-  else if (!obstacleText(report)) lines.push('Next, run this again with --push.')
+  if (releases) {
+    lines.push(
+      `Next, put a gateway on the master with \`mother token create --gateway --category ${category}\`.`,
+      "Then `mother minion compare '*'` shows what would differ, and `mother minion adopt ID` moves a minion.",
+    )
+  } else if (!obstacleText(report)) lines.push('Next, run this again with --push.')
   return lines.join('\n')
 }
 

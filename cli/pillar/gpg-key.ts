@@ -12,9 +12,11 @@ async function keyText(file: string | undefined, keydir: string | undefined): Pr
   if (keydir && file) throw new CliError('give a file or --keydir, not both', EXIT.usage)
   if (keydir) return (await import('./gpg-keydir.ts')).exportKeys(keydir)
   if (!file && process.stdin.isTTY) throw new CliError('give a file or --keydir, or pipe the key in', EXIT.usage)
-  const text = await (await import('./value.ts')).readValue(undefined, file ? { file } : {})
+  const remedy = 'export it with `gpg --armor --export-secret-keys`'
+  const { readValue } = await import('./value.ts')
+  const text = await readValue(undefined, file ? { file } : {}, `this key is empty; ${remedy}`)
   if (typeof text === 'string') return text
-  throw new CliError('this key is not armoured; export it with `gpg --armor --export-secret-keys`', EXIT.usage)
+  throw new CliError(`this key is not armoured; ${remedy}`, EXIT.usage)
 }
 
 const keyTable = (keys: GpgKeyView[]): string =>

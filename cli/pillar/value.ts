@@ -13,7 +13,11 @@ export interface ValueOptions {
 }
 
 /** A secret must arrive as it was typed, so nothing is read as YAML unless asked: `0123` and `no` stay text. */
-export async function readValue(written: string | undefined, { file, yaml, text }: ValueOptions): Promise<Json> {
+export async function readValue(
+  written: string | undefined,
+  { file, yaml, text }: ValueOptions,
+  ifEmpty = "the value is empty; to store empty text, give '' as the value",
+): Promise<Json> {
   if (written !== undefined && file !== undefined) throw new CliError('give a value or --file, not both', EXIT.usage)
   if (written !== undefined) {
     if (yaml) return toTagged(parseYaml(written))
@@ -24,7 +28,7 @@ export async function readValue(written: string | undefined, { file, yaml, text 
       ? Buffer.from(await askUnseen('Value (not shown): '))
       : await readAll(file)
   // A failed command before a pipe must not blank a secret.
-  if (!bytes.length) throw new CliError("the value is empty; to store empty text, give '' as the value", EXIT.usage)
+  if (!bytes.length) throw new CliError(ifEmpty, EXIT.usage)
   if (yaml) return toTagged(parseYaml(bytes))
   const decoded = decodeText(bytes)
   // `echo` and editors end a lone line with a break that is no part of it.

@@ -29,7 +29,7 @@ function leftOutLines(paths: string[]): string[] {
 /** A move of the pointer changes no machine, which is easily taken for a deployment. */
 function notAppliedText(environment: string, release: string | null, readers = 0): string {
   if (!readers)
-    return `No minion reads ${environment}, so this reaches none yet; \`mother category list\` shows the environments that they read.`
+    return `No minion reads ${environment} from Mother yet. One behind a master does once it is adopted, and others if \`mother category list\` shows it for their category.`
   const who = readers === 1 ? '1 minion reads' : `${readers} minions read`
   return `${who} ${environment}. Nothing is applied until their next highstate.\nTo see what it changes and any access that it grants, and roll it out with checks:\n  mother ship --release ${release} --env ${environment}`
 }

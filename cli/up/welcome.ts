@@ -27,11 +27,11 @@ export function welcome({ url, publicUrl, others, dataDir, tenant, login, minion
         [`run ${minions[0]} grains.item os osrelease`, 'ask one minion'],
         ["run '*' state.apply test=True", 'see what a highstate would change'],
         ['job list', 'what has run'],
-        ['init static my-salt', 'start a project, to `push`'],
+        ['init node shop', 'start a project for a site'],
       ]
     : [
         ['token create', 'the line that enrols a machine'],
-        ['init static my-salt', 'start a project, to `push`'],
+        ['init node shop', 'start a project for a site'],
         ["run '*' test.ping", 'run a function'],
       ]
   const width = Math.max(...commands.map(([line = '']) => line.length))

@@ -35,7 +35,7 @@ serve_node_mirror > /dev/null
 serve_host mother.example.com 'client_max_body_size 0; location / { proxy_pass http://127.0.0.1:4507; }' > /dev/null
 
 useradd --system --home-dir /var/lib/mother mother
-sed -n '\|^# /etc/systemd/system/mother.service|,/^```/p' /opt/mother-package/docs/one-box.md | sed '$d' > /etc/systemd/system/mother.service
+sed -n '\|^# /etc/systemd/system/mother.service|,/^```/p' /opt/mother-package/docs/running-mother.md | sed '$d' > /etc/systemd/system/mother.service
 check "the manual's unit starts" systemctl enable --quiet --now mother
 as_mother() { sudo -u mother env -C /var/lib/mother mother "$@"; }
 check '  and its user is logged in' eventually as_mother minion list

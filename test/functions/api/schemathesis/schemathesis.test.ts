@@ -1,4 +1,7 @@
-/** Fuzzes /v1 from its OpenAPI document. `SCHEMATHESIS` replaces `FLAGS`, for the long run of docs/pipelines.md. */
+/**
+ * Fuzzes /v1 from its OpenAPI document. `SCHEMATHESIS` replaces `FLAGS`, so a long run is
+ * `SCHEMATHESIS='--phases examples,coverage,fuzzing --max-examples 25 --seed 7' npx vitest run schemathesis`.
+ */
 import { execFile } from 'node:child_process'
 import { readFileSync, writeFileSync } from 'node:fs'
 import { isIP } from 'node:net'
