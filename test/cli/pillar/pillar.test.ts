@@ -50,6 +50,7 @@ it('stores values as they were typed, and shows them masked with their source', 
 
 it.each([
   ['an empty pipe', ['set', 'a'], /the value is empty/],
+  ['an empty gpg key', ['gpg-key', 'set', '--env', 'base'], /this key is empty; export it/],
   ['an empty minion id', ['set', 'a', '1', '--minion', ''], /a scope is/],
   ['two scopes', ['set', 'a', '1', '--minion', 'a', '--category', 'b'], /cannot be used with/],
 ])('stores nothing for %s', async (_, args, message) => {
