@@ -74,7 +74,8 @@ const OF_THE_FORMULAS = /^( {2}~| {6}).*|\d+(?= states)/gm
 
 const TOP = 'base:\n  front:\n    - match: nodegroup\n    - role\n'
 const MASTER = {
-  master: "file_roots: {base: [/srv/salt]}\nnodegroups: {front: 'L@demo-2,web01'}\nworker_threads: 8\nauto_accept: true\n",
+  master:
+    "file_roots: {base: [/srv/salt]}\nnodegroups: {front: 'L@demo-2,web01'}\nworker_threads: 8\nauto_accept: true\n",
   'srv/salt/top.sls': TOP,
   'srv/salt/role.sls': '{{ pillar.role }}: test.nop\n',
   'srv/pillar/top.sls': TOP,

@@ -78,7 +78,10 @@ export async function ship(dir: string | undefined, options: ShipOptions): Promi
   const plan = await makePlan(client, dir ?? '.', options)
   const { environment, release, total, verdict } = plan
   if ((verdict === 'failed' && !options.force) || plan.counts.absent === total) {
-    const remedy = verdict === 'failed' ? 'Mend what failed; if it fails only in a test run, pass --force.' : 'No minion could be reached.'
+    const remedy =
+      verdict === 'failed'
+        ? 'Mend what failed; if it fails only in a test run, pass --force.'
+        : 'No minion could be reached.'
     report(
       options,
       { environment, release, verdict: 'failed', plan },

@@ -229,7 +229,9 @@ it('is backed up while it is written to, and the backup serves the same minions,
 })
 
 it('has a unit in the manual that systemd accepts', async () => {
-  const [, unit] = /```ini\n(.*?)```/s.exec(readFileSync(new URL('../../docs/running-mother.md', import.meta.url), 'utf8'))
+  const [, unit] = /```ini\n(.*?)```/s.exec(
+    readFileSync(new URL('../../docs/running-mother.md', import.meta.url), 'utf8'),
+  )
   const file = join(folder({ 'mother.service': unit }), 'mother.service')
 
   const { code, stderr } = await runProcess('systemd-analyze', ['verify', '--man=no', file])
