@@ -39,7 +39,7 @@ const NOT_EXPORTED = /^\/v1\/(audit|gateways|jobs$|minions\/\w+$|webhooks\/)/
 
 const expectAllOf = (...args) => expect.soft(answerBreaks(...args)).toEqual([])
 
-it('has a recording', () => expect(releases).toContain('v1'))
+it('has the recordings', () => expect(releases).toEqual(expect.arrayContaining(['v1', 'v2'])))
 
 describe.each(releases)('%s', (release) => {
   const file = (name: string) => join(here, release, name)

@@ -1,0 +1,3 @@
+ping:
+  local.test.ping:
+    - tgt: web1
