@@ -134,9 +134,10 @@ class Installer:
             "mother_root": str(self._root),
         }
         self._engine_config.parent.mkdir(0o755, parents=True, exist_ok=True)
-        configured = _write(self._engine_config, config.render(wanted))
+        before = _settings_in(self._engine_config)
+        _write(self._engine_config, config.render(wanted))
         self._hand_to_masters_user()
-        if configured:
+        if _settings_in(self._engine_config) != before:
             self._restart_master()
         elif changed:
             wake.nudge(settings.state, wake.RESTART)  # The master starts a new engine by itself.
@@ -179,6 +180,12 @@ class Installer:
             services.systemctl("restart" if changed else "start", self._unit.name)
         elif changed:
             print(f"Start it, or restart it, with: {shlex.quote(str(launcher))}")
+
+
+def _settings_in(path: Path) -> list[bytes]:
+    """Leaves out comments, as a new wording is no reason to restart a master."""
+    lines = path.read_bytes().splitlines() if path.exists() else []
+    return [line for line in lines if not line.startswith(b"#")]
 
 
 def _write(path: Path, content: bytes | None) -> bool:
