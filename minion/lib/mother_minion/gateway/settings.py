@@ -46,15 +46,21 @@ class GatewaySettings(Settings):
 
 
 @dataclass(frozen=True)
-class HostSettings(GatewaySettings):
-    """For one piece of work on an SSH host: calls are in its name, and what it saves goes with `scratch`."""
+class ScratchSettings(GatewaySettings):
+    """For one piece of work. What it saves goes in `scratch`, and is deleted with that."""
 
-    host: str = ""
     scratch: Path = Path()
 
     @property
     def state(self) -> Path:
         return self.scratch
+
+
+@dataclass(frozen=True)
+class HostSettings(ScratchSettings):
+    """Calls are in the name of an SSH host."""
+
+    host: str = ""
 
     @property
     def routes(self) -> str:

@@ -21,7 +21,7 @@ from ...content import current as content
 from ...content.run import Run
 from ...errors import MotherError
 from ..master_config import read_config
-from ..settings import GatewaySettings
+from ..settings import GatewaySettings, ScratchSettings
 from . import current, fleet, sources
 from .options import options_for
 from .salt_internals import Complaints, compile_pillar
@@ -30,15 +30,10 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class OrderSettings(GatewaySettings):
-    """Calls are for one compile, and what they save goes with the worker."""
+class OrderSettings(ScratchSettings):
+    """Calls are for one compile."""
 
     order: str = ""
-    scratch: Path = Path()
-
-    @property
-    def state(self) -> Path:
-        return self.scratch
 
     @property
     def routes(self) -> str:
