@@ -23,3 +23,11 @@ export function exitCodeOf(error: unknown): number {
   if (error.status === 401 || error.status === 403) return EXIT.notAllowed
   return error.status === 0 || error.status === 429 || error.status >= 500 ? EXIT.unreachable : EXIT.failed
 }
+
+/** Ends a refusal's message, by its code, with the flags that answer it. */
+export const withFlags =
+  (flags: Record<string, string>) =>
+  (error: unknown): never => {
+    if (error instanceof ApiError) error.message += flags[error.code] ?? ''
+    throw error
+  }

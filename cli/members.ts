@@ -5,10 +5,10 @@ import type { LinkedMember, MemberView, ProviderView, Removal } from '../shared/
 import type { JsonOption } from './command.ts'
 import { makerOf, SCOPE_COLUMNS, type ScopeOptions, scopeIn } from './commands/apikey.ts'
 import { api } from './connection.ts'
-import { CliError, EXIT } from './errors.ts'
+import { CliError, EXIT, withFlags } from './errors.ts'
 import { note, print, table, when } from './print.ts'
 import { askUnseen, confirm, confirmDeletion } from './prompt.ts'
-import { dutyList, madeTable, withFlags } from './revoke.ts'
+import { dutyList, madeTable } from './revoke.ts'
 
 interface SetOptions extends Partial<ScopeOptions> {
   allCategories?: boolean

@@ -5,7 +5,7 @@ import { ApiError } from '../functions/api/client.ts'
 import type { DutyView, MadeView } from '../shared/access/schemas.ts'
 import type { JsonOption } from './command.ts'
 import { api } from './connection.ts'
-import { CliError, EXIT } from './errors.ts'
+import { CliError, EXIT, withFlags } from './errors.ts'
 import { note, print, table, when } from './print.ts'
 import { offer } from './prompt.ts'
 
@@ -93,14 +93,6 @@ async function askAboutMembers(error: unknown): Promise<'keep' | 'remove'> {
   if (handedOver.length) note(`If they are removed:\n${dutyList(handedOver)}`)
   return (await offer('Remove them too, and revoke what they made?')) ? 'remove' : 'keep'
 }
-
-/** Ends a refusal's message, by its code, with the flags that answer it. */
-export const withFlags =
-  (flags: Record<string, string>) =>
-  (error: unknown): never => {
-    if (error instanceof ApiError) error.message += flags[error.code] ?? ''
-    throw error
-  }
 
 const DUTIES = { schedule: 'the schedule', 'auto-fix': 'unattended fixes in', reactor: 'the reactor of' }
 
