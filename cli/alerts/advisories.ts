@@ -1,5 +1,6 @@
 import { packageOf } from '../../shared/advisories/applications/ecosystems.ts'
 import type { AffectedApplication, Finding, NewRule, RuleView } from '../../shared/advisories/schemas.ts'
+import { noFix } from '../../shared/alerts/fixable.ts'
 import type { JsonOption } from '../command.ts'
 import { api } from '../connection.ts'
 import { print, table, when } from '../print.ts'
@@ -23,8 +24,7 @@ const findingsTable = (findings: Finding[]): string =>
       }),
       SEVERITY: ({ severity }) => severity,
       INSTALLED: ({ installed }) => installed,
-      'FIXED IN': ({ fixed, advisories }) =>
-        fixed ?? (advisories.some(({ malicious }) => malicious) ? 'malware' : 'no fix yet'),
+      'FIXED IN': ({ fixed, advisories }) => fixed ?? noFix(advisories),
       ADVISORIES: ({ advisories, total }) =>
         advisories
           .slice(0, NAMED)

@@ -7,6 +7,7 @@ import { only } from '../advisories/findings.ts'
 import { isHeld, isUpgradable } from '../advisories/match.ts'
 import { listRules } from '../advisories/rules.ts'
 import { type Advisory, PackageName } from '../advisories/schemas.ts'
+import { byText } from '../advisories/versions.ts'
 import { inParallel } from '../batches.ts'
 import { listCategories, UNCATEGORISED } from '../categories/categories.ts'
 import type { Deps } from '../deps.ts'
@@ -67,7 +68,7 @@ async function planFix(deps: Deps, caller: Caller, request: NewFix): Promise<Omi
       leftOut.push({ minion, reason: `${path} is an application, which no fix upgrades. ${remedy}` })
     }
   })
-  return { plan, leftOut: leftOut.sort((a, b) => Number(a.minion > b.minion) - Number(a.minion < b.minion)) }
+  return { plan, leftOut: leftOut.sort((a, b) => byText(a.minion, b.minion)) }
 }
 
 /** Each minion is told its own packages alone. The job shows those that all of them share. */

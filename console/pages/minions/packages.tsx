@@ -1,5 +1,6 @@
 import { PackageSearch, ShieldCheck } from 'lucide-react'
 import type { ResponseOf } from '../../../functions/api/client.ts'
+import { noFix } from '../../../shared/alerts/fixable.ts'
 import { useApi } from '../../api.ts'
 import { matches, Search, useFilter } from '../../ui/filters.tsx'
 import { Fold } from '../../ui/fold.tsx'
@@ -14,9 +15,6 @@ import type { MinionRow } from './minions.tsx'
 type Assessment = ResponseOf<'GET /v1/minions/{id}/advisories'>
 
 const MAX_REMEDIES = 10
-
-const noFix = (advisories: { malicious?: boolean | undefined }[]): string =>
-  advisories.some(({ malicious }) => malicious) ? 'malware' : 'no fix yet'
 
 export function Packages({ minion: { id } }: { minion: MinionRow }) {
   const advisories = useApi('GET /v1/minions/{id}/advisories', { params: { id } })
