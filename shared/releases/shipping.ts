@@ -20,7 +20,7 @@ export const shipLockKey = (tenant: string, environment: string): Key<ShipLock> 
 
 export const isShipLock = (item: Item): item is ShipLock => 'ship' in item
 
-export function shipUnderWay(environment: string): MotherError {
+function shipUnderWay(environment: string): MotherError {
   const remedy = `follow it with \`mother ship --watch --env ${environment}\`, or stop it with --cancel`
   return new MotherError(
     409,

@@ -11,7 +11,7 @@ import type { Tenant } from '../tenants/tenant.ts'
 import { HOUR, SECOND } from '../time.ts'
 
 /** A job that lasts longer is killed, or a state that hangs would hold its environment for ever. */
-export const MAX_STEP = HOUR
+const MAX_STEP = HOUR
 /** A job that is wider is left to its own task. */
 const NARROW = 100
 
