@@ -1,6 +1,8 @@
 /** `mother minion upgrade`: a rollout of `mother.upgrade` to the minions that have an old extension. */
+
 import type { Command } from 'commander'
 import { UPGRADE, UPGRADE_ROLLOUT } from '../shared/minions/upgrade.ts'
+import { firstFew } from '../shared/wording.ts'
 import { command } from './command.ts'
 import { api } from './connection.ts'
 import { CliError, EXIT } from './errors.ts'
@@ -43,7 +45,7 @@ async function upgrade(text: string | undefined, flags: RunFlags): Promise<numbe
   const away = old.filter(({ presence }) => presence === 'away' && !flags.queueFor).map(({ id }) => id)
   const ids = old.map(({ id }) => id).filter((id) => !away.includes(id))
   if (away.length > 0) {
-    const named = `${away.slice(0, MAX_NAMED).join(', ')}${away.length > MAX_NAMED ? ` and ${away.length - MAX_NAMED} more` : ''}`
+    const named = firstFew(away, MAX_NAMED)
     note(`Away, so left with an old extension: ${named}. Run this again when they are back, or add --queue-for.`)
   }
 

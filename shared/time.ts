@@ -1,4 +1,5 @@
 import { MotherError, quoted } from './errors.ts'
+import { counted } from './wording.ts'
 
 export const SECOND = 1000
 export const MINUTE = 60 * SECOND
@@ -47,7 +48,7 @@ export function parseDurationWithUnit(text: string): number {
 export function durationInWords(seconds: number): string {
   const unit = UNITS.slice(1).find((each) => seconds >= each.seconds && seconds % each.seconds === 0)
   const count = seconds / (unit?.seconds ?? 1)
-  return `${count} ${unit?.name ?? 'second'}${count === 1 ? '' : 's'}`
+  return counted(count, unit?.name ?? 'second')
 }
 
 export function iso(time: number): string

@@ -1,6 +1,7 @@
 import { statSync } from 'node:fs'
 import { join, posix } from 'node:path'
 import type { PushedFile } from '../../shared/copies/schemas.ts'
+import { counted } from '../../shared/wording.ts'
 import type { JsonOption } from '../command.ts'
 import { api } from '../connection.ts'
 import { CliError } from '../errors.ts'
@@ -42,7 +43,7 @@ export async function remove(minion: string, path: string, options: JsonOption &
   const below = `${path.replace(/\/+$/, '')}/`
   const files = (await pushedBy(minion)).filter((file) => path && (file.path === path || file.path.startsWith(below)))
   if (files.length === 0) throw noFile(minion, path)
-  const what = `${files.length} pushed file${files.length === 1 ? '' : 's'} of ${minion}`
+  const what = `${counted(files.length, 'pushed file')} of ${minion}`
   await confirmDeletion(what, options)
   for (const { id } of files)
     await api().call('DELETE /v1/minions/{id}/files/{file}', { params: { id: minion, file: id } })

@@ -1,5 +1,7 @@
 /** Stored values whose minion, nodegroup or category was deleted. */
+
 import type { Command } from 'commander'
+import { firstFew } from '../../shared/wording.ts'
 import { command, type JsonOption } from '../command.ts'
 import { api } from '../connection.ts'
 import { CliError, EXIT } from '../errors.ts'
@@ -14,8 +16,7 @@ interface Choice extends JsonOption {
 
 const NAMED = 5
 
-const some = (names: string[]): string =>
-  names.slice(0, NAMED).join(', ') + (names.length > NAMED ? ` and ${names.length - NAMED} more` : '')
+const some = (names: string[]): string => firstFew(names, NAMED)
 
 /** For after a command that may have detached values, such as `key delete`. */
 export async function noteDetached(scopes: string[]): Promise<void> {

@@ -1,6 +1,7 @@
 import type { Change } from '../../shared/releases/diff.ts'
 import { sizeText } from '../../shared/releases/limits.ts'
 import type { Effect, Move } from '../../shared/releases/schemas.ts'
+import { firstFew } from '../../shared/wording.ts'
 import type { PushReport } from './push.ts'
 import type { Progress } from './upload.ts'
 
@@ -21,8 +22,7 @@ export function changeLines(changes: Change[], limit = changes.length): string[]
 
 function leftOutLines(paths: string[]): string[] {
   if (!paths.length) return []
-  const more = paths.length > LEFT_OUT_NAMED ? ` and ${paths.length - LEFT_OUT_NAMED} more` : ''
-  const names = paths.slice(0, LEFT_OUT_NAMED).join(', ') + more
+  const names = firstFew(paths, LEFT_OUT_NAMED)
   return [`Left out by default: ${paths.length} (${names}). To push one, put !NAME in .motherignore.`]
 }
 

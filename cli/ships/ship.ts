@@ -1,6 +1,7 @@
 import { ApiError, type Client } from '../../functions/api/client.ts'
 import type { PlanDetail, ShipDetail } from '../../shared/ships/schemas.ts'
-import { counted, stepTitle } from '../../shared/ships/wording.ts'
+import { stepTitle } from '../../shared/ships/wording.ts'
+import { counted } from '../../shared/wording.ts'
 import { api } from '../connection.ts'
 import { CliError, EXIT, exitCodeOf } from '../errors.ts'
 import { interruption } from '../interruption.ts'

@@ -1,6 +1,7 @@
 import type { Deps } from '../deps.ts'
 import { MotherError } from '../errors.ts'
 import { partitionKey } from '../platform/layout.ts'
+import { firstFew } from '../wording.ts'
 import type { Grant } from './api-keys.ts'
 import { hasEnded } from './authenticate.ts'
 import { listMembers } from './members/member.ts'
@@ -35,8 +36,7 @@ export async function requireNoHolders(
 ): Promise<void> {
   const holders = await holdersOfCategory(deps, tenant, name)
   if (holders.length === 0) return
-  const some =
-    holders.slice(0, SHOWN).join(', ') + (holders.length > SHOWN ? ` and ${holders.length - SHOWN} more` : '')
+  const some = firstFew(holders, SHOWN)
   const them = holders.length > 1 ? 'them' : 'it'
   throw new MotherError(
     409,

@@ -11,6 +11,7 @@ import {
 } from '../alerts/wording.ts'
 import { inert, oneLine } from '../mail/text.ts'
 import type { MailMessage } from '../platform/ports.ts'
+import { counted } from '../wording.ts'
 import type { Gathered, Told } from './gather.ts'
 
 export interface Envelope {
@@ -25,8 +26,6 @@ export interface Envelope {
 const IN_FULL = 10
 const IN_BRIEF = 200
 const ADDED_SHOWN = 10
-
-const count = (number: number, noun: string): string => `${number} ${noun}${number === 1 ? '' : 's'}`
 
 function message({ to, tenant, unsubscribeUrl }: Envelope, subject: string, paragraphs: string[]): MailMessage {
   return { to, subject: `[${tenant}] ${subject}`, text: `${paragraphs.join('\n\n')}\n`, unsubscribeUrl }
@@ -74,10 +73,10 @@ function inBrief(envelope: Envelope, title: string, told: Told[]): string[] {
 
 function subjectOf(kind: Gathered['kind'], open: Told[], resolved: Told[]): string {
   const [first] = open
-  if (!first) return `${count(resolved.length, 'alert')} resolved`
+  if (!first) return `${counted(resolved.length, 'alert')} resolved`
   if (kind === 'digest') {
     const servers = new Set(open.map(({ alert }) => alert.minion)).size
-    return `Weekly digest: ${count(servers, 'server')} to look at`
+    return `Weekly digest: ${counted(servers, 'server')} to look at`
   }
   if (open.length > 1) return `${open.length} alerts about your servers`
   return `${CHANGE_PREFIXES[first.change] ?? ''}${namelessHeadline(first.alert.kind)}`

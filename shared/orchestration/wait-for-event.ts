@@ -1,4 +1,5 @@
 /** `salt.wait_for_event`, on the event feed. */
+
 import { type Caller, notAllowed } from '../access/scope.ts'
 import type { Deps } from '../deps.ts'
 import { cursorAt, type FeedEvent, timeOfCursor } from '../events/feed.ts'
@@ -6,6 +7,7 @@ import { readEvents } from '../jobs/deferred-events.ts'
 import { globMatcher } from '../salt/glob.ts'
 import { fieldsOf } from '../salt/tags.ts'
 import { SECOND } from '../time.ts'
+import { firstFew } from '../wording.ts'
 import type { Arguments } from './actions.ts'
 import type { Orchestration, StepDetail } from './orchestration.ts'
 import type { PlannedStep } from './plan.ts'
@@ -61,7 +63,7 @@ export async function listen(
   }
 
   const left = wait.id_list.filter((id) => !seen.has(id))
-  const named = `${left.slice(0, 20).join(', ')}${left.length > 20 ? ` and ${left.length - 20} more` : ''}`
+  const named = firstFew(left.map(String), 20)
   if (left.length && timeOfCursor(cursor) < deadline) {
     return { detail: { cursor, seen: [...seen], comment: `Waiting for ${named}` } }
   }

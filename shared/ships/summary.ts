@@ -1,9 +1,11 @@
 /** Says how a ship ended. The words go to webhooks too, so they hold no secret. */
+
 import type { Verdict } from '../jobs/schemas.ts'
+import { counted } from '../wording.ts'
 import { passedIn } from './next-step.ts'
 import type { ShipStatus } from './schemas.ts'
 import type { Member, Ship } from './ship.ts'
-import { counted, named } from './wording.ts'
+import { named } from './wording.ts'
 
 type Ending = { verdict: Verdict; summary: string }
 

@@ -1,14 +1,10 @@
 /** Phrases that the service, the CLI and the console share. */
+import { counted, firstFew } from '../wording.ts'
 import type { Grant, Group, PlanView, ShipStep } from './schemas.ts'
 
 const MAX_NAMED = 5
 
-export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`
-
-export function named(ids: string[]): string {
-  const more = ids.length > MAX_NAMED ? ` and ${ids.length - MAX_NAMED} more` : ''
-  return ids.slice(0, MAX_NAMED).join(', ') + more
-}
+export const named = (ids: string[]): string => firstFew(ids, MAX_NAMED)
 
 export const grantText = ({ text, minions }: Grant): string => `${text}, on ${named(minions)}`
 

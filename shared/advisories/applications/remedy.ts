@@ -1,5 +1,7 @@
 /** An application is mended in its project and deployed again, which only its owner can do. */
+
 import { rank, worst } from '../../severity.ts'
+import { firstFew } from '../../wording.ts'
 import type { Match } from '../match.ts'
 import type { AffectedApplication } from '../schemas.ts'
 import { byText } from '../versions.ts'
@@ -39,8 +41,7 @@ function remedyOf(ecosystem: Ecosystem, matches: Match[]): string {
   const namesOf = (passes: (advisory: Match['advisories'][number]) => unknown): string[] => [
     ...new Set(worstFirst.filter(({ advisories }) => advisories.some(passes)).map(({ source }) => source)),
   ]
-  const listed = (names: string[]): string =>
-    names.slice(0, NAMED).join(', ') + (names.length > NAMED ? ` and ${names.length - NAMED} more` : '')
+  const listed = (names: string[]): string => firstFew(names, NAMED)
 
   const malware = namesOf(({ malicious }) => malicious)
   if (malware.length) {

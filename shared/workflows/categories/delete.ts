@@ -7,6 +7,7 @@ import { requireVersion } from '../../if-version.ts'
 import { isKnown } from '../../minions/minion.ts'
 import { mutateWith } from '../../occurrences/record.ts'
 import { shardsOf } from '../../platform/layout.ts'
+import { firstFew } from '../../wording.ts'
 import { changingRules } from './rule-changes.ts'
 
 const NAMED = 5
@@ -39,8 +40,8 @@ async function refuseIfNamed(deps: Deps, tenant: string, name: string): Promise<
   const minions = await deps.table.all(shardsOf(tenant, 'minions'))
   const held = minions.filter((each) => isKnown(each) && each.category === name && each.categorySource !== 'rule')
   if (held.length) {
-    const ids = held.slice(0, NAMED).map(({ id }) => id)
-    const some = ids.join(', ') + (held.length > NAMED ? ` and ${held.length - NAMED} more` : '')
+    const ids = held.map(({ id }) => id)
+    const some = firstFew(ids, NAMED)
     throw new MotherError(
       409,
       'category_in_use',

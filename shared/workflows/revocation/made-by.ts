@@ -13,6 +13,7 @@ import { inParallel } from '../../batches.ts'
 import type { Deps } from '../../deps.ts'
 import { iso } from '../../time.ts'
 import { listWebhooks, webhookView } from '../../webhooks/webhooks.ts'
+import { firstFew } from '../../wording.ts'
 
 export interface Candidate extends Made {
   kind: MadeView['kind']
@@ -41,8 +42,8 @@ export function madeView({ kind, id, name, createdAt, createdBy }: Candidate): M
 
 /** Names the first few, for a message. */
 export function summary(all: Pick<MadeView | DutyView, 'kind' | 'name'>[]): string {
-  const some = all.slice(0, 5).map((each) => `${each.kind} ${each.name}${'id' in each ? ` (${each.id})` : ''}`)
-  return some.join(', ') + (all.length > some.length ? ` and ${all.length - some.length} more` : '')
+  const names = all.map((each) => `${each.kind} ${each.name}${'id' in each ? ` (${each.id})` : ''}`)
+  return firstFew(names, 5)
 }
 
 /**
