@@ -44,6 +44,19 @@ if [ -n "$rebooted" ]; then
   check '  has it' has slower curl -sS http://php.test/
   check '  and loses no request' stop_polling
 
+  php_code 'getenv("MODE") === false or throw new Exception("bad mode"); echo "sound";'
+  check 'a PHP page that one variable breaks' apply passes php
+  start_polling http://php.test/
+  check '  is not given it' refused 'bad mode' php pillar='{php: {sites: {shop: {env: {MODE: broken}}}}}'
+  check '  and no request fails' stop_polling
+  check '  and no trial is left' not pgrep -f /run/site-deploy-
+  php_code 'syntax error('
+  check 'bad code with a narrower writable folder' refused 'Parse error' php \
+    pillar='{php: {sites: {shop: {writable: [public/files/uploads/new]}}}}'
+  php_code 'getenv("MODE") === false or throw new Exception("bad mode"); echo "sound";'
+  check '  is taken back' apply passes php
+  check '  and the site can write again' runuser -u php-shop -- touch /srv/php/shop/public/files/uploads/later
+
   good_code seven
   node_code "response.end('seven')" 3001
   check 'an app that ignores PORT is told what to do' refused side_by_side node-app
@@ -132,7 +145,7 @@ publish_node v24.1.0
 # With no registry in reach, the build's one tool is a tarball beside the app.
 mkdir package
 echo '{"name": "tool", "version": "1.0.0"}' > package/package.json
-echo 'require("fs").writeFileSync("built.txt", "three")' > package/index.js
+echo 'require("fs").writeFileSync("built.txt", "three"); require("fs").chmodSync("built.txt", 0o602)' > package/index.js
 tar -czf /srv/salt/app/tool.tgz package
 needs='"devDependencies": {"tool": "file:tool.tgz"}'
 echo "{$needs, \"scripts\": {\"build\": \"node node_modules/tool\"}}" > /srv/salt/app/package.json
@@ -147,6 +160,7 @@ check 'a failed migration stops the deploy' refused 'its migration step ended wi
 echo 'id -un >> ~/migrations' > /srv/salt/app/migrate.sh
 check 'a build and a migration' apply passes
 check '  serve what was built, on the chosen Node.js' has 'three /opt/node-app/v24.1.0/bin/node' curl -sS http://node.test/
+check '  leave nothing that the app can change' test -z "$(find /srv/node-app/api/ ! -type l \( ! -user root -o -perm /022 \) 2>&1)"
 check '  leave no development package' test ! -e /srv/node-app/api/node_modules/tool
 check '  and change nothing the second time' apply unchanged
 cp /srv/salt/app/server.js three.js

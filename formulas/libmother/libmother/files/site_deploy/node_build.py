@@ -31,13 +31,14 @@ def build(version: Version, variables: dict[str, str]) -> None:
         "its build step": site.build,
         "its migration step": site.migrate,
         "removing its development packages": needs_tools and ["npm", "prune", "--omit=dev", *QUIETLY],
+        # Not as root, whose chmod would follow a link that a package's process swaps in at the right moment.
+        "setting its files' modes": ["/bin/chmod", "-R", "g+rX,go-w", "."],
     }
     run("chown", "-hR", f"{site.user}:", str(folder))
     for title, command in steps.items():
         if isinstance(command, list) and command:
             _run_step(version, title, command, variables)
     run("chown", "-hR", f"root:{site.user}", str(folder))
-    run("chmod", "-R", "g+rX,go-w", str(folder))
 
 
 def _has_dependencies(version: Version) -> bool:

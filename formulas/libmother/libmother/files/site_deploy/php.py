@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import os
+import pwd
 import re
 import shutil
 from pathlib import Path
 from urllib.parse import unquote
 
 from . import answers, fastcgi, versions
+from .php_pool import Pool
 from .site import DeployError, Site, move_and_link, run
 from .static import StaticSite
 from .versions import Version
@@ -21,7 +23,8 @@ NGINX_BUFFER = 64 << 10
 class PhpSite(StaticSite):
     def __init__(self, site: Site) -> None:
         super().__init__(site)
-        self.socket = f"/run/php/{site.id}.sock"
+        self.pool = Pool(site)
+        self.socket = self.pool.socket
         self.shared = Path(site.path).parent / ".writable" / site.name
         self.log = ""
 
@@ -112,16 +115,43 @@ class PhpSite(StaticSite):
         # Where errors are displayed, PHP reports a fatal one with status 200.
         return 500 if re.search(r"PHP (Fatal|Parse) error", self.log) else status
 
+    def is_answering(self, version: Version) -> bool:
+        return self.pool.is_in_place() and self._owns_its_folders() and super().is_answering(version)
+
+    def _owns_its_folders(self) -> bool:
+        user = pwd.getpwnam(self.site.user).pw_uid
+        folders = [self.shared / folder for folder in self.site.writable]
+        return all(folder.is_dir() and folder.stat().st_uid == user for folder in folders)
+
     def try_out(self, version: Version, had_page: bool) -> None:
         self.log = ""
         if fault := answers.await_answers(self.site, lambda: self.ask(version.folder), had_page):
             raise DeployError(f"the new version {fault}.", self.log.replace("PHP message: ", "\n"))
 
     def take_over(self, version: Version, is_new: bool) -> None:
+        if not is_new:
+            # A later version may have given one of this version's folders to root.
+            for folder in self.site.writable:
+                self._share(folder)
         try:
-            super().take_over(version, is_new)
+            if self.pool.is_in_place():
+                super().take_over(version, is_new)
+            else:
+                self._take_over_with_new_pool(version, had_page=is_new and self.serves_page())
         finally:
             self._forget_other_versions()
+
+    def _take_over_with_new_pool(self, version: Version, had_page: bool) -> None:
+        try:
+            with self.pool.trial() as self.socket:
+                self.try_out(version, had_page)
+        finally:
+            self.socket = self.pool.socket
+        # Nothing comes between these two, as the old code may not suit the new variables.
+        self.pool.put_in_place()
+        versions.link(version)
+        # A reload returns before PHP-FPM is back.
+        self.try_out(version, had_page)
 
     def _forget_other_versions(self) -> None:
         """PHP's cache never drops a script by itself, so old versions would fill it."""

@@ -31,6 +31,7 @@ class Site:
     variables: dict[str, str]
     user: str = ""
     # For PHP.
+    php_version: str = ""
     public: str = "."
     writable: list[str] = field(default_factory=list)
     # For static sites.

@@ -40,6 +40,9 @@ class StaticSite:
         if fault := answers.fault(self.site, lambda: self.ask(version.folder), had_page):
             raise DeployError(f"the new version {fault}.")
 
+    def serves_page(self) -> bool:
+        return answers.has_page(lambda: self.ask(Path(self.site.path).resolve()))
+
     def take_over(self, version: Version, is_new: bool) -> None:
-        self.try_out(version, had_page=is_new and answers.has_page(lambda: self.ask(Path(self.site.path).resolve())))
+        self.try_out(version, had_page=is_new and self.serves_page())
         versions.link(version)
