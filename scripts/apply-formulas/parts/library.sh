@@ -28,6 +28,7 @@ echo "{\"lockfileVersion\": 3, \"packages\": {\"\": {$needs},
 cp /srv/check/pillar.sls /srv/pillar/all.sls
 
 check 'test run on a bare machine' apply passes test=True
+check '  lists no guard as a change' test "$(grep -c 'Command .*\(still takes passwords\|find-admin\).* would' last-output)" = 0
 check 'first run' apply passes
 [ "$failures" = 0 ] || exit 1
 check 'second run changes nothing' apply unchanged
