@@ -41,14 +41,17 @@ export async function login(given: string | undefined, options: LoginOptions): P
 /** A member's saved login ends by itself, and they are then asked again. */
 async function keyAtHand(service: Profile, { browser, tenant }: LoginOptions): Promise<string | undefined> {
   if (browser) return undefined
-  const key = process.env.MOTHER_KEY || savedKeyOf(profileFor(service.url), tenant)
-  if (process.env.MOTHER_KEY || !key?.startsWith('mother_login_')) return key
-  const hasEnded = (error: unknown): boolean => error instanceof ApiError && error.status === 401
-  return (await connect({ ...service, key })
-    .call('GET /v1/me')
-    .then(() => false, hasEnded))
-    ? undefined
-    : key
+  if (process.env.MOTHER_KEY) return process.env.MOTHER_KEY
+  const key = savedKeyOf(profileFor(service.url), tenant)
+  if (!key?.startsWith('mother_login_')) return key
+  const client = connect({ ...service, key })
+  try {
+    await client.call('GET /v1/me')
+  } catch (error) {
+    // Any other error is met again, and reported, when the key is used.
+    if (error instanceof ApiError && error.status === 401) return undefined
+  }
+  return key
 }
 
 async function chooseCa(url: string, { ca, caSha256 }: LoginOptions): Promise<string | undefined> {

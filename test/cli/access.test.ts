@@ -5,6 +5,7 @@ import { promisify } from 'node:util'
 import { afterAll, beforeAll, expect, it, onTestFinished, vi } from 'vitest'
 import { CLI, runCli } from '../support/cli.ts'
 import { writeTree } from '../support/folders.ts'
+import { joined } from '../support/members.ts'
 import { type Mother, startMother } from '../support/mother.ts'
 import { spawnCli } from './run/support.ts'
 
@@ -120,6 +121,20 @@ it('changes between tenants without losing a key, and keeps a project out of the
 
   const elsewhere = await cli('login', mother.url.replace('127.0.0.1', 'localhost'), '--key', mother.operatorKey)
   expect(readFileSync(/kept as (.*)/.exec(elsewhere.stderr)[1], 'utf8')).toContain(key)
+})
+
+it("uses a member's saved login until it has ended, and then asks for another", async () => {
+  const { api: admin } = await mother.tenant('studio')
+  const ada = await joined(mother, admin, 'ada@example.com', { role: 'read' })
+  const env = { XDG_CONFIG_HOME: join(mother.dir, 'member') }
+  await runCli(['login', mother.url], { env, input: ada.key })
+  expect((await runCli(['login', '--tenant', 'studio'], { env })).stdout).toContain('as ada@example.com')
+
+  await admin.call('DELETE /v1/members/{id}', { params: { id: ada.id } })
+  expect(await runCli(['login', '--tenant', 'studio'], { env })).toMatchObject({
+    code: 64,
+    stderr: expect.stringContaining('no key was given'),
+  })
 })
 
 it("shows a new tenant's key when the profile cannot be saved, and needs no home", async () => {
