@@ -9,7 +9,7 @@
  */
 import { currentCaller } from '../access/authenticate.ts'
 import { boundsOf } from '../access/confine.ts'
-import type { Caller } from '../access/scope.ts'
+import { type Caller, whoIs } from '../access/scope.ts'
 import { awaitingEnvironment } from '../categories/own-environment.ts'
 import type { Deps } from '../deps.ts'
 import { MotherError } from '../errors.ts'
@@ -97,7 +97,7 @@ async function goOn(deps: Deps, tenant: Tenant, found: Ship): Promise<void> {
 /** Starts the next step, or moves the pointer after the last. Gives the reason if it can do neither. */
 async function goForward(deps: Deps, tenant: Tenant, ship: Ship, fleet: Fleet): Promise<string | undefined> {
   const caller = await shipperOf(deps, tenant, ship)
-  if (!caller) return `key ${ship.key.name}, which started the ship, may no longer push to ${ship.environment}`
+  if (!caller) return `${whoIs(ship.key)} started the ship, and may no longer push to ${ship.environment}`
   const next = stepForward(ship, fleet.members)
   if (!next && !passedIn(fleet.members).length) return 'no minion could be reached'
   try {

@@ -71,7 +71,11 @@ it("runs the workflow's commands with the service's own CLI, which ship to produ
   for (const category of ['staging', 'production']) {
     const minion = await tenant.enrol(category, { category })
     onTestFinished(() => minion.disconnect())
-    await minion.serve(({ fun }) => ({ return: fun === 'mother.checks' ? { ok: true, checks: {} } : {} }))
+    await minion.serve(async ({ fun, pin }) => {
+      if (fun === 'mother.checks') return { return: { ok: true, checks: {} } }
+      const { environments } = await minion.call('POST', 'files', { pin })
+      return { return: {}, releases: { [category]: environments[category].release } }
+    })
   }
   const pipeline = await tenant.keyWith({
     role: 'run',

@@ -210,7 +210,7 @@ describe('mother doctor', () => {
       if (name === 'enrolment') interrupt.abort()
     })
 
-    expect(named(checks, 'passed')).toEqual(['api', 'capacity', 'installer', 'enrolment', 'clean-up'])
+    expect(named(checks, 'passed')).toEqual(['api', 'capacity', 'mail', 'installer', 'enrolment', 'clean-up'])
     await expect.poll(tenantNames).toEqual(['acme'])
   })
 })

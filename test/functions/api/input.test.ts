@@ -58,5 +58,5 @@ it('reads a body with a BOM and CRLF, or none, whatever its content type', async
 it('tells a wrong path from a wrong method', async () => {
   expect((await post('{}', '/v1/nothing')).status).toBe(404)
   const response = await post('{}', '/v1/me')
-  expect([response.status, response.headers.get('allow')]).toEqual([405, 'GET'])
+  expect([response.status, response.headers.get('allow')]).toEqual([405, 'GET, PATCH'])
 })

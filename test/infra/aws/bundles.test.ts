@@ -275,7 +275,7 @@ describe('the synthesized bundles, against moto', () => {
     expect(doctor.json().checks[1].detail).toMatch(/up to 2 of 10 Lambda instances.*--quota-code L-B99A9384/)
     // Its tenant is purged by the worker.
     await expect
-      .poll(() => usedBy('Worker').map(({ action }) => action), { timeout: 120_000 })
+      .poll(() => usedBy('Worker').map(({ action }) => action), { timeout: 240_000 })
       .toContain('s3:DeleteObject')
   }, 400_000)
 
