@@ -30,7 +30,9 @@ export function ownCertificate(
       return createSecureContext({ cert, key: readFileSync(files.key) })
     } catch (error) {
       const remedy = "give --tls-cert the PEM chain for --public-url's host name, and --tls-key its key"
-      throw new Error(`cannot serve the certificate ${files.cert} with the key ${files.key} (${messageOf(error)}); ${remedy}`)
+      throw new Error(
+        `cannot serve the certificate ${files.cert} with the key ${files.key} (${messageOf(error)}); ${remedy}`,
+      )
     }
   }
   let context = read()
