@@ -3,6 +3,7 @@ import { tenantOf } from '../../shared/platform/layout.ts'
 import { MAX_PAGE_BYTES } from '../../shared/platform/table-limits.ts'
 import type { Add, Change, Delete, Put, Query, RowPage, TableStore } from '../../shared/platform/table-store.ts'
 import type { Database, Statement } from './database.ts'
+import { PageCache } from './page-cache.ts'
 import { Turns } from './turns.ts'
 
 const WRITES = {
@@ -54,6 +55,7 @@ function rangeOf(pk: string, { prefix = '', after, descending }: Query): { sql: 
 /** The table in SQLite. */
 export class SqliteStore implements TableStore {
   private readonly turns = new Turns()
+  private readonly pages = new PageCache()
 
   private constructor(
     private readonly database: Database,
@@ -76,6 +78,50 @@ export class SqliteStore implements TableStore {
 
   async query(pk: string, query: Query): Promise<RowPage> {
     await this.turn(pk)
+    return this.pages.read(pk, query, () => this.readPage(pk, query))
+  }
+
+  async *due(shard: number, now: number): AsyncGenerator<ItemKey[]> {
+    let after: DuePlace | undefined = [-Number.MAX_VALUE, '', '']
+    while (after) {
+      const page: DuePlace[] = this.database.readJson(DUE, [`${shard}`, now, ...after])
+      if (page.length > 0) yield page.map(([, pk, sk]) => ({ pk, sk }))
+      after = page[DUE_PAGE_ROWS - 1]
+    }
+  }
+
+  lease({ pk, sk }: ItemKey, now: number, until: number): Promise<boolean> {
+    return this.change([pk], () => this.statements.lease.run([until, pk, sk, now]).changes > 0)
+  }
+
+  async write(change: Put | Delete): Promise<boolean> {
+    return (await this.together([change])).length === 0
+  }
+
+  async writeMany(changes: (Put | Delete)[]): Promise<void> {
+    await this.together(changes)
+  }
+
+  async add(change: Add): Promise<number | undefined> {
+    await this.turn(change.row.pk)
+    return this.change([change.row.pk], () => {
+      if (!this.allows(change)) return undefined
+      this.apply(change)
+      return this.find(change.row)?.n ?? 0
+    })
+  }
+
+  commit(changes: Change[]): Promise<number[]> {
+    return this.together(changes)
+  }
+
+  /** DynamoDB's time to live. It works in small steps, so that other writes get in between. */
+  async deleteExpired(now: number): Promise<void> {
+    const step = (): number => this.statements.expire.run([Math.floor(now / 1000)]).changes
+    while ((await this.change('all', step)) > 0);
+  }
+
+  private readPage(pk: string, query: Query): RowPage {
     const { sql, values } = rangeOf(pk, query)
     let limit = Math.min(query.limit ?? MAX_PAGE_ROWS, MAX_PAGE_ROWS)
     // The sizes come first, so that no more is read than the page holds.
@@ -98,49 +144,14 @@ export class SqliteStore implements TableStore {
     return { rows, next: rows.length === limit ? rows.at(-1)?.sk : undefined }
   }
 
-  async *due(shard: number, now: number): AsyncGenerator<ItemKey[]> {
-    let after: DuePlace | undefined = [-Number.MAX_VALUE, '', '']
-    while (after) {
-      const page: DuePlace[] = this.database.readJson(DUE, [`${shard}`, now, ...after])
-      if (page.length > 0) yield page.map(([, pk, sk]) => ({ pk, sk }))
-      after = page[DUE_PAGE_ROWS - 1]
-    }
-  }
-
-  lease({ pk, sk }: ItemKey, now: number, until: number): Promise<boolean> {
-    return this.database.write(() => this.statements.lease.run([until, pk, sk, now]).changes > 0)
-  }
-
-  async write(change: Put | Delete): Promise<boolean> {
-    return (await this.together([change])).length === 0
-  }
-
-  async writeMany(changes: (Put | Delete)[]): Promise<void> {
-    await this.together(changes)
-  }
-
-  async add(change: Add): Promise<number | undefined> {
-    await this.turn(change.row.pk)
-    return this.database.write(() => {
-      if (!this.allows(change)) return undefined
-      this.apply(change)
-      return this.find(change.row)?.n ?? 0
-    })
-  }
-
-  commit(changes: Change[]): Promise<number[]> {
-    return this.together(changes)
-  }
-
-  /** DynamoDB's time to live. It works in small steps, so that other writes get in between. */
-  async deleteExpired(now: number): Promise<void> {
-    const step = (): number => this.statements.expire.run([Math.floor(now / 1000)]).changes
-    while ((await this.database.write(step)) > 0);
+  private change<T>(partitions: string[] | 'all', work: () => T): Promise<T> {
+    return this.pages.during(partitions, () => this.database.write(work))
   }
 
   private async together(changes: Change[]): Promise<number[]> {
     await this.turn(changes[0]?.row.pk)
-    return this.database.write(() => {
+    const partitions = changes.map(({ row }) => row.pk)
+    return this.change(partitions, () => {
       const refused = changes.flatMap((change, at) => (this.allows(change) ? [] : [at]))
       if (refused.length === 0) for (const change of changes) this.apply(change)
       return refused
