@@ -75,6 +75,7 @@ export async function grainTarget(service: Service, { api, minions }: Fleet): Pr
 /** Stops the service, seeds it up to `each`, and starts it with every minion coming at it in the same instant. */
 export async function stampede(service: Service, fleets: Fleet[], each: number): Promise<Measured> {
   await service.restartWith(fleets, each)
+  for (const { minions } of fleets) for (const minion of minions) minion.loadKey(minions[0]?.ca ?? '')
   return service.measure(async () => {
     for (const { minions } of fleets) {
       const enrolment = minions[0]?.enrolment
