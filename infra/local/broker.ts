@@ -3,6 +3,7 @@ import { createServer, type Server, type Socket } from 'node:net'
 import { createServer as createTlsServer, type TLSSocket } from 'node:tls'
 import { promisify } from 'node:util'
 import { Aedes, type Client } from 'aedes'
+import { writeToStream } from 'mqtt-packet'
 import { messageOf } from '../../shared/errors.ts'
 import { sha256 } from '../../shared/hash.ts'
 import { doorbellTopic } from '../../shared/platform/layout.ts'
@@ -19,6 +20,9 @@ const KEEP_ALIVE_SECONDS = { min: 30, max: 1200 }
  * never resumes a session.
  */
 const QUICK_HANDSHAKE = { ecdhCurve: 'X25519:P-256', secureOptions: constants.SSL_OP_NO_TICKET }
+
+// It would make a buffer for each of 65,536 numbers, which takes 10 MB.
+writeToStream.cacheNumbers = false
 
 interface LocalBroker extends Omit<Broker, 'endpoint'> {
   server: Server
@@ -102,7 +106,7 @@ export async function createBroker(options: {
     secure.emit('connection', new LeanSocket(socket))
   })
   secure.on('secureConnection', (socket) => {
-    const { raw } = socket.getPeerCertificate()
+    const raw = socket.getPeerX509Certificate()?.raw
     if (!raw || closed) return void socket.destroy()
     const session: Session = { certificateId: sha256(raw), bytesRead: 0 }
     const client = aedes.handle(socket)

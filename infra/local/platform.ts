@@ -104,7 +104,10 @@ export async function openPlatform(options: PlatformOptions): Promise<Platform> 
     const port = await listenOn(web.server, address.bind, ports)
 
     const presence = await openPresence(connections, queue, now, log)
-    const broker = await createBroker({ tls: { ca, ...credentials }, registry, presence, log })
+    // Under one root, each side would send that root in every handshake, and a connection would hold half as much again.
+    const ofBroker = await openAuthority(join(path, 'secrets', 'broker-authority.json'))
+    const brokerTls = { ca, ...(await ofBroker.serverCredentials(address.names)) }
+    const broker = await createBroker({ tls: brokerTls, registry, presence, log })
     closers.push(broker.close)
     const brokerPort = await listenOn(broker.server, address.bind, [
       last?.brokerPort ?? (asked === 0 ? 0 : port + 1),
@@ -125,7 +128,7 @@ export async function openPlatform(options: PlatformOptions): Promise<Platform> 
       blobs: localBlobs(files, urls),
       queue,
       broker: {
-        endpoint: async () => ({ ports: [{ port: brokerPort }], ca }),
+        endpoint: async () => ({ ports: [{ port: brokerPort }], ca: ofBroker.ca }),
         ring: broker.ring,
         disconnect: broker.disconnect,
       },

@@ -1,6 +1,7 @@
 import * as z from 'zod'
 import { getCategory } from '../categories/categories.ts'
 import type { Deps } from '../deps.ts'
+import { sha256 } from '../hash.ts'
 import { doorbellTopic } from '../platform/layout.ts'
 import { Labels, MinionId, Name } from '../schemas.ts'
 import { type Minion, type MinionCaller, placementOf } from './minion.ts'
@@ -54,9 +55,11 @@ export async function describeSelf(
   }
 }
 
-/** Changes when the minion must connect anew: for another certificate, or because the broker has moved. */
+/** Changes when the minion must connect anew: for another certificate, or because the broker has another port or root. */
 export async function doorbellId(deps: Deps, minion: Minion): Promise<string | null> {
-  return minion.brokerId ? `${minion.brokerId}:${(await deps.broker.endpoint()).ports[0]?.port}` : null
+  if (!minion.brokerId) return null
+  const { ports, ca } = await deps.broker.endpoint()
+  return `${minion.brokerId}:${ports[0]?.port}:${sha256(ca).slice(0, 8)}`
 }
 
 async function doorbellOf(deps: Deps, tenant: string, minion: Minion): Promise<z.infer<typeof Doorbell> | null> {

@@ -2,7 +2,7 @@ import { createPublicKey, verify } from 'node:crypto'
 import { decodeProtectedHeader } from 'jose/decode/protected_header'
 import { LRUCache } from 'lru-cache'
 
-/** Parsed keys, by their own bytes; which key a minion has is still read on each request. Each takes about 3 KB. */
+/** Parsed keys, by their own bytes; which key a minion has is still read on each request. Each takes about 8 KB. */
 const parsedKeys = new LRUCache({
   max: 12_000,
   memoMethod: (der: string) => createPublicKey({ key: Buffer.from(der, 'base64'), format: 'der', type: 'spki' }),

@@ -1,11 +1,14 @@
 import 'reflect-metadata'
 import { KeyObject, X509Certificate } from 'node:crypto'
 import { once } from 'node:events'
+import { rmSync } from 'node:fs'
 import { connect as connectTcp } from 'node:net'
+import { join } from 'node:path'
 import * as x509 from '@peculiar/x509'
 import mqtt from 'mqtt'
 import { expect, it, onTestFinished } from 'vitest'
 import { policyEvaluator } from '../../../infra/local/policy.ts'
+import { doorbellId } from '../../../shared/minions/self.ts'
 import { minionPolicy } from '../../../shared/platform/iot-policy.ts'
 import { doorbellTopic } from '../../../shared/platform/layout.ts'
 import { open } from './support.ts'
@@ -111,6 +114,25 @@ it('drops a revoked certificate for good, and no other', async () => {
   const restarted = await open({ dataDir: platform.dataDir })
   await expect(connect(restarted, a.credentials)).rejects.toThrow('Not authorized')
   expect((await connect(restarted, b.credentials)).connected).toBe(true)
+})
+
+it('has a minion connect anew, with the same certificate, once the broker has another root', async () => {
+  const first = await open()
+  const { dataDir } = first
+  const credentials = await identity(first, 'a')
+  const idOf = (platform) => doorbellId(platform, { brokerId: credentials.id })
+  const [id, { ca }] = [await idOf(first), await first.broker.endpoint()]
+  await first.close()
+  const same = await open({ dataDir })
+  expect(await idOf(same)).toBe(id)
+  await same.close()
+
+  rmSync(join(dataDir, 'secrets', 'broker-authority.json'))
+  const other = await open({ dataDir })
+
+  expect(await idOf(other)).not.toBe(id)
+  await expect(connect(other, { ...credentials, ca })).rejects.toThrow('unable to verify')
+  expect((await connect(other, credentials)).connected).toBe(true)
 })
 
 it('drops a thing part way through a packet over 128 KB', async () => {

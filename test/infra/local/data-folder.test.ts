@@ -40,7 +40,8 @@ it('moves from a taken port only when any port will do', async () => {
 it('keeps everything from other users', async () => {
   const { dataDir } = await open({ dataDir: join(scratch(), 'new', 'data') })
   for (const folder of ['.', 'secrets', 'sqlite', 'blobs']) expect(mode(dataDir, folder)).toBe(0o700)
-  expect(readdirSync(join(dataDir, 'secrets')).map((name) => mode(dataDir, 'secrets', name))).toEqual([0o600, 0o600])
+  const modes = readdirSync(join(dataDir, 'secrets')).map((name) => mode(dataDir, 'secrets', name))
+  expect(modes).toEqual([0o600, 0o600, 0o600])
 })
 
 it('listens on two ports, and none for the table', async () => {
