@@ -44,6 +44,11 @@ it('lists every page in the README', () => {
   expect(pagesIn('docs').filter((page) => !read('README.md').includes(`(${page})`))).toEqual([])
 })
 
+it('keeps the manual to 35,000 words', () => {
+  const words = pagesIn('docs').flatMap((page) => read(page).trim().split(/\s+/))
+  expect(words.length).toBeLessThanOrEqual(35_000)
+})
+
 it('has the reference of commands that `npm run docs` would write', () => {
   expect(read('docs/commands.md')).toBe(commandReference())
 })
@@ -88,13 +93,13 @@ it('follows the guides, and prints what they show', async () => {
   symlinkSync(CLI, join(home, 'mother'))
   const server = join(dir, '.mother/demo/demo-1')
 
-  /** `before` has what happens elsewhere, by the heading of the step that it comes before. */
+  /** `before` has what happens elsewhere, by the command that it comes before. */
   async function follow(page: string, before: Record<string, () => unknown> = {}) {
     let folder = dir
     let all = ''
-    for (const { heading, script, shown, code } of stepsOf(read(page).replaceAll('web1', 'demo-1'))) {
-      await before[heading]?.()
-      delete before[heading]
+    for (const { script, shown, code } of stepsOf(read(page).replaceAll('web1', 'demo-1'))) {
+      await before[script.trim()]?.()
+      delete before[script.trim()]
       const args = ['-ec', `exec 2>&1; cd "$1"\n${script}pwd > ~/folder`, 'bash', folder]
       const ran = await runProcess('bash', args, { ...env, PATH: `${home}:${env.PATH}` }, 'hunter2\n')
       expect(ran.code, script + ran.stdout).toBe(code)
@@ -109,11 +114,11 @@ it('follows the guides, and prints what they show', async () => {
   await follow('docs/running-mother.md')
 
   const site = await follow('docs/first-site.md', {
-    '2. Add a server': async () => {
+    'mother token create --category production --uses 1': async () => {
       writeTree(dir, STAND_IN)
       await mother('minion', 'set', 'demo-1', '--category', 'production')
     },
-    '8. Get an alert': async () => {
+    'mother alert list': async () => {
       writeTree(server, { down: '' })
       const alerts = async () => (await mother('alert', 'list')).stdout
       await expect.poll(alerts, { timeout: 60_000, interval: 1000 }).toContain('unhealthy')

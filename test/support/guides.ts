@@ -1,15 +1,10 @@
 /** Reads a guide's commands, and the output that it shows for them. */
 import { expect } from 'vitest'
 
-/** Each block marked `sh run`, with its heading and the `text` block that comes straight after it. */
+/** Each block marked `sh run`, with the `text` block that comes straight after it. */
 export function stepsOf(markdown: string) {
   const blocks = markdown.matchAll(/^```sh run( fails)?\n([\s\S]*?)^```\n(?:\n```text\n([\s\S]*?)^```)?/gm)
-  return [...blocks].map(({ 1: fails, 2: script, 3: shown = '', index }) => ({
-    script,
-    shown,
-    code: fails ? 1 : 0,
-    heading: [...markdown.slice(0, index).matchAll(/^#+ (.*)/gm)].at(-1)[1],
-  }))
+  return [...blocks].map(({ 1: fails, 2: script, 3: shown = '' }) => ({ script, shown, code: fails ? 1 : 0 }))
 }
 
 /** Ids and the widths of columns differ from run to run. */
