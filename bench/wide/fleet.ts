@@ -29,7 +29,8 @@ const idOf = (at: number): string => `web-${`${at}`.padStart(6, '0')}.example.co
 const base64 = (value: object): string => Buffer.from(JSON.stringify(value)).toString('base64url')
 
 // Checking signatures would take most of the processor, and touches no table.
-Object.assign(crypto, { verify: () => true })
+const verify = (...[, , , , done]: Parameters<typeof crypto.verify>): void => done(null, true)
+Object.assign(crypto, { verify })
 Object.assign(crypto.subtle, { verify: async () => true })
 syncBuiltinESMExports()
 

@@ -12,13 +12,18 @@ const SIGNED_JWT = /^([\w-]+\.[\w-]+)\.([\w-]{86})$/
 
 /**
  * Tells whether a JWT was signed by ES256 with this P-256 key, given as Base64 DER. `jose` would check it through Web
- * Crypto, which takes four times the processor.
+ * Crypto, which takes four times the processor. With a callback, Node checks it on another thread.
  */
-export function isSignedBy(publicKey: string, jwt: string): boolean {
+export async function isSignedBy(publicKey: string, jwt: string): Promise<boolean> {
   const [, signed, signature] = SIGNED_JWT.exec(jwt) ?? []
   if (!signed || !signature) return false
   const key = { key: parsedKeys.memo(publicKey), dsaEncoding: 'ieee-p1363' as const }
-  return verify('sha256', Buffer.from(signed), key, Buffer.from(signature, 'base64url')) && namesEs256(jwt)
+  const verified = await new Promise<boolean>((resolve, reject) =>
+    verify('sha256', Buffer.from(signed), key, Buffer.from(signature, 'base64url'), (error, result) =>
+      error ? reject(error) : resolve(result),
+    ),
+  )
+  return verified && namesEs256(jwt)
 }
 
 function namesEs256(jwt: string): boolean {

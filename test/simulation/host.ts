@@ -24,9 +24,9 @@ export function takeOverHost(world: () => World) {
   crypto.randomInt = (below) => world().between(0, below - 1)
   crypto.randomBytes = (size) => Buffer.allocUnsafe(size).map(() => world().random() * 256)
   timers.setTimeout = (ms) => world().sleep(ms)
-  crypto.verify = (_algorithm, text, { key }, signed) => {
+  crypto.verify = (_algorithm, text, { key }, signed, done) => {
     if (!spki.has(key)) spki.set(key, key.export({ format: 'der', type: 'spki' }).toString('base64'))
-    return signature(spki.get(key), text).equals(signed)
+    done(null, signature(spki.get(key), text).equals(signed))
   }
   syncBuiltinESMExports()
 

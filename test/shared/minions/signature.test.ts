@@ -17,7 +17,7 @@ const unsigned = (alg) => `${part({ alg })}.${part({ sub: 'web1' })}`
 
 it('accepts what a JWT library signs with the key', async () => {
   const signed = await new SignJWT({ sub: 'web1' }).setProtectedHeader({ alg: 'ES256' }).sign(own.privateKey)
-  expect([isSignedBy(publicKey, signed), isSignedBy(publicKey, good)]).toEqual([true, true])
+  expect([await isSignedBy(publicKey, signed), await isSignedBy(publicKey, good)]).toEqual([true, true])
 })
 
 it.each([
@@ -34,6 +34,6 @@ it.each([
   ['a header with an extension that must be understood', jwt({ alg: 'ES256', crit: ['b64'], b64: false })],
   ['a header that is no object', jwt('ES256')],
   ['a fourth part', `${good}.${good.split('.')[2]}`],
-])('refuses %s', (_, text) => {
-  expect(isSignedBy(publicKey, text)).toBe(false)
+])('refuses %s', async (_, text) => {
+  expect(await isSignedBy(publicKey, text)).toBe(false)
 })
