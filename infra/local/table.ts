@@ -3,7 +3,7 @@ import { tenantOf } from '../../shared/platform/layout.ts'
 import { MAX_PAGE_BYTES } from '../../shared/platform/table-limits.ts'
 import type { Add, Change, Delete, Put, Query, RowPage, TableStore } from '../../shared/platform/table-store.ts'
 import type { Database, Statement } from './database.ts'
-import { PageCache } from './page-cache.ts'
+import { ReadCache } from './read-cache.ts'
 import { Turns } from './turns.ts'
 
 const WRITES = {
@@ -55,7 +55,7 @@ function rangeOf(pk: string, { prefix = '', after, descending }: Query): { sql: 
 /** The table in SQLite. */
 export class SqliteStore implements TableStore {
   private readonly turns = new Turns()
-  private readonly pages = new PageCache()
+  private readonly cache = new ReadCache()
 
   private constructor(
     private readonly database: Database,
@@ -68,17 +68,17 @@ export class SqliteStore implements TableStore {
 
   async get(keys: ItemKey[]): Promise<Row[]> {
     const rows: Row[] = []
-    for (const [at, { pk, sk }] of keys.entries()) {
-      if (at % 100 === 0) await this.turn(pk)
-      const found = this.database.read<[string, string | null]>(GET, [pk, sk])
-      if (found) rows.push(rowOf(pk, JSON.parse(found[0]), found[1]))
+    for (const [at, key] of keys.entries()) {
+      if (at % 100 === 0) await this.turn(key.pk)
+      const row = this.cache.row(key, () => this.readRow(key))
+      if (row) rows.push(row)
     }
     return rows
   }
 
   async query(pk: string, query: Query): Promise<RowPage> {
     await this.turn(pk)
-    return this.pages.read(pk, query, () => this.readPage(pk, query))
+    return this.cache.page(pk, query, () => this.readPage(pk, query))
   }
 
   async *due(shard: number, now: number): AsyncGenerator<ItemKey[]> {
@@ -121,6 +121,11 @@ export class SqliteStore implements TableStore {
     while ((await this.change('all', step)) > 0);
   }
 
+  private readRow({ pk, sk }: ItemKey): Row | undefined {
+    const found = this.database.read<[string, string | null]>(GET, [pk, sk])
+    return found && rowOf(pk, JSON.parse(found[0]), found[1])
+  }
+
   private readPage(pk: string, query: Query): RowPage {
     const { sql, values } = rangeOf(pk, query)
     let limit = Math.min(query.limit ?? MAX_PAGE_ROWS, MAX_PAGE_ROWS)
@@ -145,7 +150,7 @@ export class SqliteStore implements TableStore {
   }
 
   private change<T>(partitions: string[] | 'all', work: () => T): Promise<T> {
-    return this.pages.during(partitions, () => this.database.write(work))
+    return this.cache.during(partitions, () => this.database.write(work))
   }
 
   private async together(changes: Change[]): Promise<number[]> {

@@ -4,32 +4,35 @@ import { openDataFolder } from '../../../infra/local/data-folder.ts'
 import { SqliteStore } from '../../../infra/local/table.ts'
 import { scratch } from './support.ts'
 
-const row = (sk, more = {}) => ({ pk: 'p', sk: `${sk}`, v: 1, rev: 'r', data: '{}', ...more })
+const PK = 't#aaaaaaaaaaaa#minions#0'
+const row = (sk, more = {}) => ({ pk: PK, sk: `${sk}`, v: 1, rev: 'r', data: '{}', ...more })
 const put = (sk, more = {}) => ({ type: 'put', row: row(sk, more) })
 
-/** A store that has kept the page of a long partition. */
+/** A store that has kept the page of a long partition, and one of its rows. */
 async function warm() {
   const { database, close } = await openDataFolder(scratch())
   onTestFinished(close)
   const store = await SqliteStore.open(database)
   await store.writeMany(Array.from({ length: 150 }, (_, at) => put(at, { ttl: at + 1, due: '0', dueAt: 1 })))
-  const before = await store.query('p', {})
-  const uncached = async (query = {}) => (await SqliteStore.open(database)).query('p', query)
-  return { store, database, before, uncached }
+  const before = await store.query(PK, {})
+  const [seventh] = await store.get([row(7)])
+  const uncached = async (query = {}) => (await SqliteStore.open(database)).query(PK, query)
+  return { store, database, before, seventh, uncached }
 }
 
-it('reads a long page once, whatever is written elsewhere', async () => {
-  const { store, database, before } = await warm()
+it('reads a long page and a minion once, whatever is written elsewhere', async () => {
+  const { store, database, before, seventh } = await warm()
   await store.write(put('a', { pk: 'other' }))
   const read = vi.spyOn(database, 'read')
 
-  expect(await store.query('p', {})).toEqual(before)
+  expect(await store.query(PK, {})).toEqual(before)
+  expect(await store.get([row(7)])).toEqual([seventh])
   expect(read).not.toHaveBeenCalled()
 })
 
 it.each([{ prefix: '1' }, { after: '0' }, { descending: true }, { limit: 120 }])('keeps %j apart', async (query) => {
   const { store, before, uncached } = await warm()
-  const page = await store.query('p', query)
+  const page = await store.query(PK, query)
 
   expect(page).toEqual(await uncached(query))
   expect(page).not.toEqual(before)
@@ -41,7 +44,7 @@ it.each(
     delete: (store) => store.write({ type: 'delete', row: row(7) }),
     batch: (store) => store.writeMany([put('a', { pk: 'other' }), put('a')]),
     commit: (store) => store.commit([put('a', { pk: 'other' }), put('a')]),
-    count: (store) => store.add({ type: 'add', row: { pk: 'p', sk: 'n' }, amount: 1 }),
+    count: (store) => store.add({ type: 'add', row: { pk: PK, sk: 'n' }, amount: 1 }),
     lease: (store) => store.lease(row(7), 1, 2),
     expiry: (store) => store.deleteExpired(10_000),
   }),
@@ -50,13 +53,14 @@ it.each(
 
   await write(store)
 
-  const after = await store.query('p', {})
+  const after = await store.query(PK, {})
   expect(after).toEqual(await uncached())
   expect(after).not.toEqual(before)
+  expect(await store.get([row(7)])).toEqual(after.rows.filter(({ sk }) => sk === '7'))
 })
 
-it('does not keep a page that was read while a write was being flushed', async () => {
-  const { store, before } = await warm()
+it('does not keep what was read while a write was being flushed', async () => {
+  const { store, before, seventh } = await warm()
   const real = Writer.prototype.exec
   let flush: () => void
   const exec = vi.spyOn(Writer.prototype, 'exec').mockImplementationOnce(function (sql) {
@@ -65,11 +69,13 @@ it('does not keep a page that was read while a write was being flushed', async (
     })
   })
   onTestFinished(() => exec.mockRestore())
-  const written = store.write(put('a'))
+  const written = store.write({ type: 'delete', row: row(7) })
   await expect.poll(() => flush).toBeDefined()
 
-  expect(await store.query('p', {})).toEqual(before)
+  expect(await store.query(PK, {})).toEqual(before)
+  expect(await store.get([row(7)])).toEqual([seventh])
   flush()
   await written
-  expect((await store.query('p', {})).rows).toHaveLength(151)
+  expect((await store.query(PK, {})).rows).toHaveLength(149)
+  expect(await store.get([row(7)])).toEqual([])
 })
