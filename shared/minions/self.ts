@@ -58,8 +58,10 @@ export async function describeSelf(
 /** Changes when the minion must connect anew: for another certificate, or because the broker has another port or root. */
 export async function doorbellId(deps: Deps, minion: Minion): Promise<string | null> {
   if (!minion.brokerId) return null
-  const { ports, ca } = await deps.broker.endpoint()
-  return `${minion.brokerId}:${ports[0]?.port}:${sha256(ca).slice(0, 8)}`
+  const { host, ports, ca } = await deps.broker.endpoint()
+  // AWS's roots come with Node, so instances may differ in them, and the whole fleet would dial again and again.
+  const root = host ? '' : `:${sha256(ca).slice(0, 8)}`
+  return `${minion.brokerId}:${ports[0]?.port}${root}`
 }
 
 async function doorbellOf(deps: Deps, tenant: string, minion: Minion): Promise<z.infer<typeof Doorbell> | null> {

@@ -135,6 +135,12 @@ it('has a minion connect anew, with the same certificate, once the broker has an
   expect((await connect(other, credentials)).connected).toBe(true)
 })
 
+it("does not have a minion connect anew when Node's roots for AWS change", async () => {
+  const idWith = (ca) =>
+    doorbellId({ broker: { endpoint: async () => ({ host: 'iot', ports: [{ port: 8883 }], ca }) } }, { brokerId: 'a' })
+  expect([await idWith('old'), await idWith('new')]).toEqual(['a:8883', 'a:8883'])
+})
+
 it('drops a thing part way through a packet over 128 KB', async () => {
   const { client } = await listening(await open(), 'a')
   const publishOf200Megabytes = Buffer.from([0x30, 0x80, 0x80, 0x80, 0x64])
