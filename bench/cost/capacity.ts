@@ -23,7 +23,7 @@ const units = (bytes: number, each: number): number => Math.max(1, Math.ceil(byt
 const sum = (numbers: number[]): number => numbers.reduce((total, each) => total + each, 0)
 
 /** Of one strongly consistent read: a query, or a get of one key. */
-export const readUnits = (rows: Row[]): number => units(sum(rows.map(sizeOf)), 4096)
+export const readUnits = (rows: readonly Row[]): number => units(sum(rows.map(sizeOf)), 4096)
 
 /** DynamoDB's on-demand request units, by its published rules. It follows what is stored, as a write's cost does. */
 export class Capacity {

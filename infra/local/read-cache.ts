@@ -6,13 +6,14 @@ import type { Query, RowPage } from '../../shared/platform/table-store.ts'
 const FEWEST_ROWS = 100
 /** Every request of a minion reads from these partitions, and few write to them. */
 const OFTEN_READ = /^t#\w+#(replicas|minions)#/
-const MAX_BYTES = 32 * 2 ** 20
-const ROW_BYTES = 200
+/** A character takes one byte, or two in a text that is not all Latin-1. */
+const MAX_CHARACTERS = 32 * 2 ** 20
+const ROW_OVERHEAD = 200
 
 interface Partition {
   pages: Map<string, RowPage>
   rows: Map<string, Row>
-  bytes: number
+  size: number
 }
 
 /**
@@ -21,8 +22,8 @@ interface Partition {
  */
 export class ReadCache {
   private readonly partitions = new LRUCache<string, Partition>({
-    maxSize: MAX_BYTES,
-    sizeCalculation: ({ bytes }) => bytes,
+    maxSize: MAX_CHARACTERS,
+    sizeCalculation: ({ size }) => size,
   })
   private readonly writes = new Set<{ changed: string[] | 'all' }>()
 
@@ -58,11 +59,11 @@ export class ReadCache {
   }
 
   /** Gives the place to keep these rows, or nothing while their partition is being written. */
-  private makeRoom(pk: string, added: Row[]): Partition | undefined {
+  private makeRoom(pk: string, added: readonly Row[]): Partition | undefined {
     for (const { changed } of this.writes) if (changed === 'all' || changed.includes(pk)) return undefined
-    const { pages = new Map(), rows = new Map(), bytes = 0 } = this.partitions.get(pk) ?? {}
-    const total = added.reduce((sum, { sk, data = '' }) => sum + sk.length + data.length + ROW_BYTES, bytes)
-    const partition = { pages, rows, bytes: total }
+    const { pages = new Map(), rows = new Map(), size = 0 } = this.partitions.get(pk) ?? {}
+    const total = added.reduce((sum, { sk, data = '' }) => sum + sk.length + data.length + ROW_OVERHEAD, size)
+    const partition = { pages, rows, size: total }
     this.partitions.set(pk, partition)
     return partition
   }

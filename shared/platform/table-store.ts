@@ -9,8 +9,8 @@ export interface Query {
 }
 
 export interface RowPage {
-  rows: Row[]
-  next?: string | undefined
+  readonly rows: readonly Readonly<Row>[]
+  readonly next?: string | undefined
 }
 
 /** The row has this `rev`; or there is no row, or one whose `ttl` is at most `absentAt`. */
@@ -29,7 +29,7 @@ export type Change = Put | Delete | Check | Add
  */
 export interface TableStore {
   /** Takes distinct keys, and gives the rows that exist, in any order. */
-  get(keys: ItemKey[]): Promise<Row[]>
+  get(keys: ItemKey[]): Promise<Readonly<Row>[]>
   /** In the order of the sort keys' UTF-8 bytes. A page ends once it holds `MAX_PAGE_BYTES`. */
   query(pk: string, query: Query): Promise<RowPage>
   /** Oldest first. The index may lag. */

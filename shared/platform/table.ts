@@ -210,7 +210,7 @@ export class Table {
   }
 
   /** Goes by `ttl`, as `create` does, so that the two never disagree. */
-  private live<T extends Item>(rows: Row[]): T[] {
+  private live<T extends Item>(rows: readonly Row[]): T[] {
     const now = this.now() / 1000
     return rows.filter(({ ttl }) => ttl === undefined || ttl > now).map((row) => fromRow<T>(row))
   }
