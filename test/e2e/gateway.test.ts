@@ -271,8 +271,12 @@ describe('an SSH gateway', () => {
 
     expect(run, JSON.stringify(run)).toMatchObject({ status: 'succeeded', releases: { base: expect.any(String) } })
     expect(lines(at('motd'))).toEqual(['of-web-Linux production custom'])
-    const kept = readdirSync(at('bastion'), { recursive: true, withFileTypes: true }).filter((each) => each.isFile())
-    expect(kept.filter((each) => readFileSync(join(each.parentPath, each.name)).includes('of-web-Linux'))).toEqual([])
+    const withSecret = () =>
+      readdirSync(at('bastion'), { recursive: true, withFileTypes: true }).filter(
+        (each) => each.isFile() && readFileSync(join(each.parentPath, each.name)).includes('of-web-Linux'),
+      )
+    // The caller may have the return before the gateway has cleared its journal.
+    await expect.poll(withSecret).toEqual([])
   })
 
   it('runs no state when the pillar does not render', async () => {

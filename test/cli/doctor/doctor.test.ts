@@ -173,7 +173,7 @@ describe('mother doctor', () => {
   it('fails mqtt on a port that hangs up', async () => {
     const server = createNetServer((socket) => socket.destroy()).listen(0, '127.0.0.1')
     await once(server, 'listening')
-    const endpoint = () => async () => ({ ports: [{ port: server.address().port }] })
+    const endpoint = (real) => async () => ({ ...(await real.endpoint()), ports: [{ port: server.address().port }] })
 
     const checks = await examineWith({ mqtt: {} }, { broker: { endpoint } }, { last: 'mqtt' })
     server.close()
