@@ -12,6 +12,7 @@ from typing import Any, Iterable, Iterator
 from urllib.parse import urljoin, urlsplit
 
 import requests
+from requests.adapters import HTTPAdapter
 
 from . import PROTOCOL, VERSION
 from .errors import Intercepted, Outage, Pending, Refusal
@@ -21,6 +22,11 @@ TIMEOUT = (5.0, 30.0)
 #: Seconds. A firewall may silently forget an idle connection, and a request on it would wait out the whole timeout.
 _MAX_IDLE = 60
 _SYSTEM_BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt")
+_HEADERS = {
+    **requests.utils.default_headers(),
+    "Mother-Protocol": str(PROTOCOL),
+    "User-Agent": f"mother-minion/{VERSION}",
+}
 
 
 class ClockSkew(Refusal):
@@ -53,17 +59,14 @@ class Transport:
         """Gives a 2xx response, or raises."""
         url = self.resolve(url)
         with self._outages(url):
-            response = self._session().request(
-                method,
-                url,
-                data=body,
-                headers=headers,
-                stream=stream,
-                timeout=timeout,
-                verify=self._trust(url),
-                proxies=self._proxies(url),
-                allow_redirects=False,
+            request = requests.PreparedRequest()
+            request.prepare(method, url, {**_HEADERS, **(headers or {})}, data=body)
+            # A session would add redirects, cookies and a ~/.netrc, which would replace Authorization.
+            response = self._adapter().send(
+                request, timeout=timeout, verify=self._trust(url), proxies=self._proxies(url)
             )
+            if not stream:
+                _ = response.content  # Reading it frees the connection, and may fail too.
             if not 200 <= response.status_code < 300:
                 raise self._failure(url, response)
         return response
@@ -132,14 +135,11 @@ class Transport:
         proxy = requests.utils.select_proxy(url, self._proxies(url))
         return f"{name} through the proxy {_host(proxy)}" if proxy else name
 
-    def _session(self) -> requests.Session:
+    def _adapter(self) -> HTTPAdapter:
         # A connection belongs to one thread of one process.
         if getattr(self._local, "pid", None) != os.getpid():
-            session = requests.Session()
-            session.trust_env = False  # A ~/.netrc would replace Authorization.
-            session.headers.update({"Mother-Protocol": str(PROTOCOL), "User-Agent": f"mother-minion/{VERSION}"})
-            self._local.session, self._local.pid = session, os.getpid()
-        kept: requests.Session = self._local.session
+            self._local.adapter, self._local.pid = HTTPAdapter(), os.getpid()
+        kept: HTTPAdapter = self._local.adapter
         now = time.monotonic()
         if now - getattr(self._local, "used", now) > _MAX_IDLE:
             kept.close()

@@ -16,6 +16,8 @@ from typing import Any, Mapping, TypedDict
 import salt.payload
 import salt.utils.atomicfile
 
+from .. import disk
+
 #: The name under which the daemon schedules `startup_states`, and by which the runner knows them.
 STARTUP = "__startup_states"
 
@@ -71,7 +73,8 @@ def give_environ(opts: Mapping[str, Any], change: Mapping[str, Any]) -> None:
 
 
 def take_environ(opts: Mapping[str, Any]) -> list[dict[str, Any]]:
-    taken = (_take(path) for path in sorted(Path(opts["sock_dir"]).glob("mother-environ-*")))
+    folder = Path(opts["sock_dir"])
+    taken = (_take(folder / name) for name in sorted(disk.names(folder)) if name.startswith("mother-environ-"))
     return [salt.payload.loads(data) for data in taken if data]
 
 

@@ -12,6 +12,7 @@ A return that the disk will not take stays in the memory of the process that mad
 from __future__ import annotations
 
 import contextlib
+import functools
 import hashlib
 import logging
 import os
@@ -65,6 +66,7 @@ def unstorable(retcode: int, reason: object) -> Result:
     return failure(f"The job ended with retcode {retcode}, but its return cannot be stored: {reason}")
 
 
+@functools.lru_cache(maxsize=None)
 def _boot_id() -> str | None:
     try:
         return Path("/proc/sys/kernel/random/boot_id").read_text()

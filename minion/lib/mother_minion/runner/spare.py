@@ -6,9 +6,19 @@ import contextlib
 import multiprocessing
 import os
 import signal
+from pathlib import Path
 from typing import Callable
 
 from ..link.journal import Job
+
+
+def has_idle_core() -> bool:
+    """At this instant, where Linux tells. Its load averages would lag by a minute."""
+    try:
+        runnable = int(Path("/proc/loadavg").read_text().split()[3].partition("/")[0])
+    except OSError:
+        return True
+    return runnable <= (os.cpu_count() or 1)
 
 
 class Spare:

@@ -52,6 +52,14 @@ class Warm:
         self._settings = settings
         self._opts = opts
         self._pid = os.getpid()
+        self._watched = {
+            "modules": settings.state / "stale/modules",
+            "pillar": settings.state / "stale/pillar",
+            "grains": Path(opts["conf_file"]).with_name("grains"),
+            "assigned": settings.state / "mother-grain.json",
+            "placement": settings.state / "placement.json",
+            "saved": settings.state / "last-good.json",
+        }
         #: Changes whenever a process that was forked before has something out of date.
         self.edition = 0
         self._pillar = _Pillar({}, None, live=False, error=None, pending=False)
@@ -175,16 +183,7 @@ class Warm:
         return run
 
     def _read_marks(self) -> dict[str, Any]:
-        state = self._settings.state
-        watched = {
-            "modules": state / "stale/modules",
-            "pillar": state / "stale/pillar",
-            "grains": Path(self._opts["conf_file"]).with_name("grains"),
-            "assigned": state / "mother-grain.json",
-            "placement": state / "placement.json",
-            "saved": state / "last-good.json",
-        }
-        return {name: disk.signature(path) for name, path in watched.items()}
+        return {name: disk.signature(path) for name, path in self._watched.items()}
 
     def _read_synced(self) -> list[Any]:
         return [(path, disk.signature(path)) for path in sorted(Path(self._opts["extension_modules"]).rglob("*.py"))]

@@ -17,7 +17,7 @@ from ..settings import Settings
 from . import salt_internals
 from .chores import Chores
 from .job import is_ordered, perform, rehearse
-from .spare import Spare
+from .spare import Spare, has_idle_core
 from .warm import Warm
 
 log = logging.getLogger(__name__)
@@ -58,13 +58,14 @@ class Zygote:
             if self._signals[0] in ready:
                 os.read(self._signals[0], 4096)
             try:
-                while self._engine.poll():
+                while select.select([self._engine], [], [], 0)[0]:
                     self._take(*self._engine.recv())
             except (EOFError, ConnectionError):
                 return
             self._reap()
             self._start_jobs()
-            if not self._running:
+            # On a busy machine the next job may come first, and the rehearsal would only have been in the way.
+            if not self._running and has_idle_core():
                 self._keep_spare()
             if ready:
                 idle_at = min(idle_at, time.monotonic() + _QUIET)
