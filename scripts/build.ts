@@ -23,6 +23,8 @@ async function buildCli(): Promise<void> {
     format: 'esm',
     platform: 'node',
     target: 'node20.20',
+    // Node 20 gives each `{ ...item, field }` a hidden class of its own, which slows all the code that reads it.
+    supported: { 'object-rest-spread': false },
     mainFields: ['module', 'main'],
     // V8 keeps the source in memory. Names stay, for stack traces.
     minifyWhitespace: true,

@@ -25,6 +25,8 @@ export interface Work {
 
 const base64 = (value: unknown): string => Buffer.from(JSON.stringify(value)).toString('base64url')
 const JWT_HEADER = base64({ alg: 'ES256' })
+/** OpenSSL's usual order, which a machine's own configuration may change. */
+const CURVES = 'X25519:P-256:P-384'
 
 /** In milliseconds, from seconds, as in the extension's `backoff.py`. */
 const backOff = (first: number, cap: number, tries: number): number =>
@@ -75,7 +77,7 @@ export class SimulatedMinion {
   loadKey(ca: string): SecureContext {
     if (this.loaded?.ca !== ca) {
       const key = this.key.privateKey.export({ format: 'pem', type: 'pkcs8' })
-      this.loaded = { ca, tls: createSecureContext({ ca, key }) }
+      this.loaded = { ca, tls: createSecureContext({ ca, key, ecdhCurve: CURVES }) }
     }
     return this.loaded.tls
   }
