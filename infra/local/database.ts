@@ -22,6 +22,8 @@ const SETUP = `
   PRAGMA synchronous = FULL;
   -- On macOS a plain fsync stops at the drive's cache.
   PRAGMA fullfsync = ON;
+  -- No write goes on during a checkpoint, and a later one copies an often changed page only once.
+  PRAGMA wal_autocheckpoint = 3000;
   PRAGMA journal_size_limit = ${16 * 2 ** 20};
 
   CREATE TABLE IF NOT EXISTS items (
@@ -40,6 +42,8 @@ const SETUP = `
 const BUSY_TIMEOUT_MS = 5000
 /** The longest that a write waits for others to join it. */
 const GATHER_MS = 8
+/** With many more in a flush, the requests under way would all be waiting for it, and the thread would idle. */
+const GATHER_WRITES = 24
 
 /**
  * One SQLite file. The writes that arrive while a flush is under way share the next transaction, and so one flush,
@@ -154,7 +158,7 @@ export class Database {
     do {
       before = this.calls
       await new Promise(setImmediate)
-    } while (this.calls > before && performance.now() < deadline)
+    } while (this.calls > before && this.waiting.length < GATHER_WRITES && performance.now() < deadline)
   }
 
   private async flush(batch: Waiting[]): Promise<void> {

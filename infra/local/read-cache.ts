@@ -1,70 +1,91 @@
 import { LRUCache } from 'lru-cache'
-import type { ItemKey, Row } from '../../shared/platform/items.ts'
+import { type ItemKey, keyText, type Row } from '../../shared/platform/items.ts'
 import type { Query, RowPage } from '../../shared/platform/table-store.ts'
 
 /** SQLite gives a shorter page quickly enough. */
 const FEWEST_ROWS = 100
-/** Every request of a minion reads from these partitions, and few write to them. */
-const OFTEN_READ = /^t#\w+#(replicas|minions)#/
-/** A character takes one byte, or two in a text that is not all Latin-1. */
-const MAX_CHARACTERS = 32 * 2 ** 20
+/** A minion's requests read these again and again. */
+const OFTEN_READ = /^t#\w+#(replicas|minions|seen|runs)#/
+/** For pages, and as many for rows. A character takes one byte, or two in a text that is not all Latin-1. */
+const MAX_CHARACTERS = 24 * 2 ** 20
+const MAX_ROW_CHARACTERS = 8000
 const ROW_OVERHEAD = 200
 
-interface Partition {
-  pages: Map<string, RowPage>
-  rows: Map<string, Row>
-  size: number
-}
+const sizeOf = ({ sk, data = '' }: Row): number => sk.length + data.length + ROW_OVERHEAD
 
 /**
- * Keeps a partition's long pages and often read rows until it is next written. This process alone writes the table, and
- * nothing is kept while a write is under way. So what is kept is what SQLite would give.
+ * Keeps long pages until their partition is next written, and often read rows as they were last read or written. This
+ * process alone writes the table, and nothing is kept that a write under way may change. So what is kept is what SQLite
+ * would give.
  */
 export class ReadCache {
-  private readonly partitions = new LRUCache<string, Partition>({
+  private readonly partitions = new LRUCache<string, { pages: Map<string, RowPage>; size: number }>({
     maxSize: MAX_CHARACTERS,
     sizeCalculation: ({ size }) => size,
   })
-  private readonly writes = new Set<{ changed: string[] | 'all' }>()
+  private readonly rows = new LRUCache<string, Row>({
+    maxSize: MAX_CHARACTERS,
+    maxEntrySize: MAX_ROW_CHARACTERS,
+    sizeCalculation: sizeOf,
+  })
+  /** How many writes are under way, by partition, by key and for `all`. */
+  private readonly writing = new Map<string, number>()
 
-  row({ pk, sk }: ItemKey, load: () => Row | undefined): Row | undefined {
-    if (!OFTEN_READ.test(pk)) return load()
-    const kept = this.partitions.get(pk)?.rows.get(sk)
+  row(key: ItemKey, load: () => Row | undefined): Row | undefined {
+    if (!OFTEN_READ.test(key.pk)) return load()
+    const kept = this.rows.get(keyText(key))
     if (kept) return kept
     const row = load()
-    if (row) this.makeRoom(pk, [row])?.rows.set(sk, row)
+    if (row) this.keep(row)
     return row
   }
 
   page(pk: string, { prefix, after, descending, limit }: Query, load: () => RowPage): RowPage {
     const key = JSON.stringify([prefix, after, descending, limit])
-    const kept = this.partitions.get(pk)?.pages.get(key)
+    const { pages = new Map<string, RowPage>(), size = 0 } = this.partitions.get(pk) ?? {}
+    const kept = pages.get(key)
     if (kept) return kept
     const page = load()
-    if (page.rows.length >= FEWEST_ROWS) this.makeRoom(pk, page.rows)?.pages.set(key, page)
+    if (page.rows.length >= FEWEST_ROWS && this.isSettled(pk)) {
+      const total = page.rows.reduce((sum, row) => sum + sizeOf(row), size)
+      this.partitions.set(pk, { pages: pages.set(key, page), size: total })
+    }
     return page
   }
 
-  /** Makes a write that may change these partitions. */
-  async during<T>(changed: string[] | 'all', write: () => Promise<T>): Promise<T> {
-    if (changed === 'all') this.partitions.clear()
-    else for (const pk of changed) this.partitions.delete(pk)
-    const entry = { changed }
-    this.writes.add(entry)
+  /** Makes a write that may change these rows. `stored` gives those that it is known to have put. */
+  async during<T>(changed: ItemKey[] | 'all', write: () => Promise<T>, stored?: (result: T) => Row[]): Promise<T> {
+    const names = changed === 'all' ? [changed] : changed.flatMap((key) => [key.pk, keyText(key)])
+    for (const cache of [this.partitions, this.rows]) {
+      if (changed === 'all') cache.clear()
+      else for (const name of names) cache.delete(name)
+    }
+    this.count(names, 1)
+    let rows: Row[] = []
     try {
-      return await write()
+      const result = await write()
+      rows = stored?.(result) ?? []
+      return result
     } finally {
-      this.writes.delete(entry)
+      this.count(names, -1)
+      for (const row of rows) if (OFTEN_READ.test(row.pk)) this.keep(row)
     }
   }
 
-  /** Gives the place to keep these rows, or nothing while their partition is being written. */
-  private makeRoom(pk: string, added: readonly Row[]): Partition | undefined {
-    for (const { changed } of this.writes) if (changed === 'all' || changed.includes(pk)) return undefined
-    const { pages = new Map(), rows = new Map(), size = 0 } = this.partitions.get(pk) ?? {}
-    const total = added.reduce((sum, { sk, data = '' }) => sum + sk.length + data.length + ROW_OVERHEAD, size)
-    const partition = { pages, rows, size: total }
-    this.partitions.set(pk, partition)
-    return partition
+  private keep(row: Row): void {
+    const name = keyText(row)
+    if (this.isSettled(name)) this.rows.set(name, row)
+  }
+
+  private isSettled(name: string): boolean {
+    return !this.writing.has(name) && !this.writing.has('all')
+  }
+
+  private count(names: string[], by: number): void {
+    for (const name of names) {
+      const count = (this.writing.get(name) ?? 0) + by
+      if (count > 0) this.writing.set(name, count)
+      else this.writing.delete(name)
+    }
   }
 }

@@ -91,7 +91,7 @@ export class SqliteStore implements TableStore {
   }
 
   lease({ pk, sk }: ItemKey, now: number, until: number): Promise<boolean> {
-    return this.change([pk], () => this.statements.lease.run([until, pk, sk, now]).changes > 0)
+    return this.change([{ pk, sk }], () => this.statements.lease.run([until, pk, sk, now]).changes > 0)
   }
 
   async write(change: Put | Delete): Promise<boolean> {
@@ -104,7 +104,7 @@ export class SqliteStore implements TableStore {
 
   async add(change: Add): Promise<number | undefined> {
     await this.turn(change.row.pk)
-    return this.change([change.row.pk], () => {
+    return this.change([change.row], () => {
       if (!this.allows(change)) return undefined
       this.apply(change)
       return this.find(change.row)?.n ?? 0
@@ -149,18 +149,21 @@ export class SqliteStore implements TableStore {
     return { rows, next: rows.length === limit ? rows.at(-1)?.sk : undefined }
   }
 
-  private change<T>(partitions: string[] | 'all', work: () => T): Promise<T> {
-    return this.cache.during(partitions, () => this.database.write(work))
+  private change<T>(keys: ItemKey[] | 'all', work: () => T, stored?: (result: T) => Row[]): Promise<T> {
+    return this.cache.during(keys, () => this.database.write(work), stored)
   }
 
   private async together(changes: Change[]): Promise<number[]> {
     await this.turn(changes[0]?.row.pk)
-    const partitions = changes.map(({ row }) => row.pk)
-    return this.change(partitions, () => {
+    const work = (): number[] => {
       const refused = changes.flatMap((change, at) => (this.allows(change) ? [] : [at]))
       if (refused.length === 0) for (const change of changes) this.apply(change)
       return refused
-    })
+    }
+    const stored = (refused: number[]): Row[] =>
+      refused.length > 0 ? [] : changes.flatMap((change) => (change.type === 'put' ? [change.row] : []))
+    const keys = changes.map(({ row }) => row)
+    return this.change(keys, work, stored)
   }
 
   private turn(pk = ''): Promise<void> | undefined {

@@ -79,3 +79,34 @@ it('does not keep what was read while a write was being flushed', async () => {
   expect((await store.query(PK, {})).rows).toHaveLength(149)
   expect(await store.get([row(7)])).toEqual([])
 })
+
+it('gives a row that it has just stored without reading it, and keeps the others of its partition', async () => {
+  const { store, database, seventh } = await warm()
+  await store.write(put(8, { data: '{"a":1}' }))
+  const read = vi.spyOn(database, 'read')
+
+  expect(await store.get([row(7), row(8)])).toEqual([seventh, row(8, { data: '{"a":1}' })])
+  expect(read).not.toHaveBeenCalled()
+})
+
+it('gives what SQLite has after any writes to one row that overlap', async () => {
+  const { store, uncached } = await warm()
+  const writes = [
+    (rev) => store.write(put(7, { rev, ttl: 5, due: '0', dueAt: 1 })),
+    (rev) => store.write({ ...put(7, { rev }), condition: { rev: 'another' } }),
+    (rev) => store.commit([put(7, { rev }), { type: 'check', row: row(8), condition: { rev: 'another' } }]),
+    () => store.write({ type: 'delete', row: row(7) }),
+    () => store.add({ type: 'add', row: row(7), amount: 1 }),
+    () => store.lease(row(7), 1, 2),
+    () => store.deleteExpired(6000),
+  ]
+  for (const [a, first] of writes.entries()) {
+    for (const [b, second] of writes.entries()) {
+      await writes[0]('before')
+      await Promise.all([first('first'), store.get([row(7)]), second('second')])
+
+      const { rows } = await uncached({ prefix: '7' })
+      expect(await store.get([row(7)]), `${a} and ${b}`).toEqual(rows.filter(({ sk }) => sk === '7'))
+    }
+  }
+})
