@@ -4,6 +4,7 @@ import { basename, join } from 'node:path'
 import { fileURLToPath, pathToFileURL } from 'node:url'
 import { build } from 'esbuild'
 import { messageOf } from '../shared/errors.ts'
+import { spreadsSecond } from './spreads.ts'
 
 const root = fileURLToPath(new URL('..', import.meta.url))
 const stepsDir = join(root, 'scripts', 'build')
@@ -23,8 +24,7 @@ async function buildCli(): Promise<void> {
     format: 'esm',
     platform: 'node',
     target: 'node20.20',
-    // Node 20 gives each `{ ...item, field }` a hidden class of its own, which slows all the code that reads it.
-    supported: { 'object-rest-spread': false },
+    plugins: [spreadsSecond],
     mainFields: ['module', 'main'],
     // V8 keeps the source in memory. Names stay, for stack traces.
     minifyWhitespace: true,

@@ -24,6 +24,8 @@ export interface Settings {
   sweepSeconds: number
   /** How fast a wide job goes out, where that is not what suits AWS; see `jobs/pace.ts`. */
   targetsPerSecond?: number | undefined
+  /** The widest job that defers its events, where that is not what suits AWS; see `jobs/deferred-events.ts`. */
+  mostDeferredEvents?: number | undefined
   /** The URL or file of the OSV feed; absent when it is off. */
   advisories?: string | undefined
   allowPrivateWebhooks: boolean

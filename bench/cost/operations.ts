@@ -83,7 +83,12 @@ export async function measureOperations(size: number): Promise<Measured> {
   const service = await startEmbedded({
     dataDir: join(dir, 'data'),
     now: timeline.now,
-    settings: { sweepSeconds: 86_400, targetsPerSecond: undefined, advisories: feedFile },
+    settings: {
+      sweepSeconds: 86_400,
+      targetsPerSecond: undefined,
+      mostDeferredEvents: undefined,
+      advisories: feedFile,
+    },
     wrap: (deps) => meter.wrap({ ...deps, queue, sleep, broker: { ...deps.broker, ring } }),
   })
   meter.listen(Number(new URL(service.url).port))

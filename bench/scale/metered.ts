@@ -84,7 +84,7 @@ function counting(deps: Deps): Deps {
 }
 
 const [dataDir = ''] = process.argv.slice(2)
-const service = await startEmbedded({ dataDir, wrap: counting })
+const service = await startEmbedded({ dataDir, wrap: counting, settings: { mostDeferredEvents: undefined } })
 meter(service.store)
 
 process.on('message', () => {

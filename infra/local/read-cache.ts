@@ -5,7 +5,7 @@ import type { Query, RowPage } from '../../shared/platform/table-store.ts'
 /** SQLite gives a shorter page quickly enough. */
 const FEWEST_ROWS = 100
 /** A minion's requests read these again and again. */
-const OFTEN_READ = /^t#\w+#(replicas|minions|seen|runs)#/
+const OFTEN_READ = /^t#\w+#(replicas|minions|seen|runs|deferrals)#/
 /** For pages, and as many for rows. A character takes one byte, or two in a text that is not all Latin-1. */
 const MAX_CHARACTERS = 24 * 2 ** 20
 const MAX_ROW_CHARACTERS = 8000

@@ -82,6 +82,7 @@ export async function startEmbedded(options: EmbeddedOptions): Promise<Embedded>
     historyDays: 30,
     sweepSeconds: 2,
     targetsPerSecond: 5000,
+    mostDeferredEvents: 10_000,
     allowPrivateWebhooks: false,
     ...options.settings,
   }

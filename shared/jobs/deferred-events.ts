@@ -25,7 +25,7 @@ export interface Deferral extends Item {
   lifted?: true
 }
 
-/** One request can store this many events, and one key can take this many reads in a second. */
+/** On AWS, one request can store this many events, and one key can take this many reads in a second. */
 const MAX_TARGETS = 2000
 /** A later return stores its own event, so a reader that starts at the present has few jobs to catch up on. */
 const DEFER_FOR = MINUTE
@@ -38,8 +38,8 @@ const endOf = (jid: string): number => timeOfJid(jid) + DEFER_FOR
 const deferralKey = (tenant: string, jid: string): Key<Deferral> =>
   itemKey(tenant, 'deferrals', `${sortable(endOf(jid))}${jid}`)
 
-export const defersEvents = ({ total, queueFor, rollout }: Job): boolean =>
-  total <= MAX_TARGETS && !queueFor && !rollout
+export const defersEvents = (deps: Deps, { total, queueFor, rollout }: Job): boolean =>
+  total <= (deps.settings.mostDeferredEvents ?? MAX_TARGETS) && !queueFor && !rollout
 
 /** Call it once, before the job is sent. */
 export async function deferEvents(deps: Deps, { tenant, jid }: Job): Promise<void> {

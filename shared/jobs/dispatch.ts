@@ -51,7 +51,7 @@ export interface Delivery {
 export async function dispatch(deps: Deps, job: Job, from: number, to: number, known?: Known): Promise<Runs> {
   if (to - from <= SLICE)
     return deliver(deps, job, (await unstash(deps, job.tenant, job.targets)).slice(from, to), known)
-  if (defersEvents(job)) await deferEvents(deps, job)
+  if (defersEvents(deps, job)) await deferEvents(deps, job)
   const byDelay = new Map<number, QueueMessage[]>()
   for (let at = from; at < to; at += SLICE) {
     const delay = delayOf(deps, at - from)
@@ -149,7 +149,7 @@ export async function planDelivery(deps: Deps, job: Job, targets: Target[], opti
         deferred,
         queued: queueFor > 0 || undefined,
         wakes,
-        defersEvent: (job.total > SLICE && defersEvents(job)) || undefined,
+        defersEvent: (job.total > SLICE && defersEvents(deps, job)) || undefined,
         runExpiresAt: job.expiresAt,
         expiresAt: claimBy + DAY,
       }

@@ -30,7 +30,7 @@ const SAMPLED_FROM = 50
 const SAMPLE = 12
 const SAMPLE_EVERY_MS = 250
 const LONGEST_SAMPLING_MS = 2000
-/** A caller that will be woken still looks this often, for what only the clock ends. */
+/** A caller that will be woken still looks this often, or as a wide job's reads allow, for what only the clock ends. */
 const WOKEN_LOOK_MS = 1000
 
 function polling(deps: Deps, runs: Runs): Watcher {
@@ -106,7 +106,9 @@ function listening(deps: Deps, waker: Waker<EndedRun>, { tenant, jid }: Job, run
       if (isRepeat && readPause(job)) await rest(job, Math.min(ms, gatherMs(job)), true)
     },
     pauseFor: (job, lookMs) =>
-      Math.max(gatherMs(job), job.rollout ? pollPause(job, deps.now(), lookMs) : WOKEN_LOOK_MS),
+      job.rollout
+        ? Math.max(gatherMs(job), pollPause(job, deps.now(), lookMs))
+        : Math.max(WOKEN_LOOK_MS, readPause(job)),
     rest,
     stop,
   }

@@ -133,8 +133,8 @@ describe("the event of a wide job's return", () => {
     (await mother.deps.table.all(shardsOf(tenant.id, 'events'))).filter(({ tag }) => tag.includes(`${jid}/ret/`))
   const returnsIn = ({ events }, jid) => events.filter(({ tag }) => tag.includes(`${jid}/ret/`))
   const feed = (query) => tenant.api.call('GET /v1/events', { query: { timeout: 0, ...query } })
-  async function claimedJob() {
-    const { job, ticketOf, claims } = await wideJob()
+  async function claimedJob(settings = {}) {
+    const { job, ticketOf, claims } = await wideJob({}, settings)
     for (const minion of [web, other]) await claims(minion, [await ticketOf(minion)])
     return job.jid
   }
@@ -154,6 +154,12 @@ describe("the event of a wide job's return", () => {
     await Promise.all([web.finish(jid), other.finish(jid)])
     expect(await stored(jid)).toHaveLength(2)
     expect(returnsIn(await feed({ cursor: first.cursor }), jid)).toMatchObject([{ data: { ...data, id: other.id } }])
+  })
+
+  it('is stored at once if the job is wider than the service defers', async () => {
+    const jid = await claimedJob({ mostDeferredEvents: 102 })
+    await web.finish(jid)
+    expect(await stored(jid)).toMatchObject([{ data: { id: web.id } }])
   })
 
   it('is there for a reader that comes much later, and is stored at once after the first minute', async () => {
