@@ -17,8 +17,8 @@ export interface Line {
   cpu?: string[]
 }
 
-/** So that a job's process has exited, and the next one has been forked, before another side's turn. */
-const PAUSE_MS = 250
+/** So that each job's process has exited, and the next one has been forked, before another side's turn. */
+const pauseMs = (minions: number): number => (minions > 1 ? 2000 : 250)
 
 /** By nearest rank. */
 export function percentile(values: number[], share: number): number {
@@ -36,12 +36,12 @@ async function timed(work: () => Promise<unknown>): Promise<number> {
 }
 
 /** Gives each work's times. The order turns round each time, so that none always follows the same one. */
-export async function inTurn(works: (() => Promise<unknown>)[], samples: number): Promise<number[][]> {
+export async function inTurn(works: (() => Promise<unknown>)[], samples: number, minions = 1): Promise<number[][]> {
   const all = works.map((work) => ({ work, ms: [] as number[] }))
   for (let sample = 0; sample < samples; sample++) {
     for (const { work, ms } of sample % 2 ? all.toReversed() : all) {
       ms.push(await timed(work))
-      await sleep(PAUSE_MS)
+      await sleep(pauseMs(minions))
     }
   }
   return all.map(({ ms }) => ms)

@@ -48,9 +48,9 @@ async function compare(
   works: (() => Promise<unknown>)[],
   samples: number,
 ): Promise<{ ms: number[][]; cpu: string[] }> {
-  await inTurn(works, WARM_UPS)
+  await inTurn(works, WARM_UPS, ids.length)
   const cpu = meterCpu(sides, ids)
-  return { ms: await inTurn(works, samples), cpu: cpu(sides.map(() => samples)) }
+  return { ms: await inTurn(works, samples, ids.length), cpu: cpu(sides.map(() => samples)) }
 }
 
 const pingRow: Row = async (fleet, size, samples = Math.max(5, Math.min(50, Math.ceil(200 / size)))) => {

@@ -4,7 +4,7 @@ import type { Query, RowPage } from '../../shared/platform/table-store.ts'
 
 /** SQLite gives a shorter page quickly enough. */
 const FEWEST_ROWS = 100
-/** A minion's requests read these again and again. */
+/** Jobs and minions' requests read these partitions again and again. */
 const OFTEN_READ = /^t#\w+#(replicas|minions|seen|runs|deferrals)#/
 /** For pages, and as many for rows. A character takes one byte, or two in a text that is not all Latin-1. */
 const MAX_CHARACTERS = 24 * 2 ** 20
@@ -14,9 +14,8 @@ const ROW_OVERHEAD = 200
 const sizeOf = ({ sk, data = '' }: Row): number => sk.length + data.length + ROW_OVERHEAD
 
 /**
- * Keeps long pages until their partition is next written, and often read rows as they were last read or written. This
- * process alone writes the table, and nothing is kept that a write under way may change. So what is kept is what SQLite
- * would give.
+ * Keeps an often read partition's long pages until it is next written, and its rows as last read or written. This process
+ * alone writes the table, and nothing is kept that a write under way may change. So what is kept is what SQLite would give.
  */
 export class ReadCache {
   private readonly partitions = new LRUCache<string, { pages: Map<string, RowPage>; size: number }>({
@@ -46,7 +45,7 @@ export class ReadCache {
     const kept = pages.get(key)
     if (kept) return kept
     const page = load()
-    if (page.rows.length >= FEWEST_ROWS && this.isSettled(pk)) {
+    if (page.rows.length >= FEWEST_ROWS && OFTEN_READ.test(pk) && this.isSettled(pk)) {
       const total = page.rows.reduce((sum, row) => sum + sizeOf(row), size)
       this.partitions.set(pk, { pages: pages.set(key, page), size: total })
     }

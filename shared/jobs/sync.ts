@@ -80,14 +80,13 @@ const HEARTBEAT_PRECISION = 10 * SECOND
 /** Checks a minion in, takes its heartbeats and claims its jobs, oldest first. */
 export async function sync(
   deps: Deps,
-  sender: MinionCaller,
+  caller: MinionCaller,
   request: z.infer<typeof SyncRequest>,
 ): Promise<z.infer<typeof SyncAnswer>> {
-  const { tenant, minion } = sender
+  const { tenant, minion } = caller
   const held = new Set(request.holding.map(({ jid }) => jid))
   const takesJobs = !request.leaving && held.size < MAX_HELD
-  const tickets = takesJobs ? await openTickets(deps, sender, request.tickets ?? []) : []
-  const caller = { ...sender, seen: await recordContact(deps, sender, { inWideJob: tickets.length > 0 }) }
+  const tickets = takesJobs ? await openTickets(deps, caller, request.tickets ?? []) : []
   const { pk, prefix } = itemsUnder(tenant.id, 'inbox', minion.id)
   const [category, inbox, stops] = await Promise.all([
     categoryOfCaller(deps, caller),
@@ -95,7 +94,8 @@ export async function sync(
     heartbeat(deps, caller, request.holding),
   ])
   const checkIn = checkInFor(minion, category)
-  await recordSync(deps, caller, request, checkIn)
+  const recorded = await recordSync(deps, caller, request, checkIn)
+  if (!recorded) await recordContact(deps, caller, { inWideJob: tickets.length > 0 })
 
   const fresh = inbox.items.filter(({ jid }) => !held.has(jid))
   const jobs: ClaimedJob[] = []

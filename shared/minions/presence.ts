@@ -54,21 +54,22 @@ export async function recordContact(
   })
 }
 
+/** Gives false if the sync has nothing new to say. Otherwise it has recorded the contact too. */
 export async function recordSync(
   deps: Deps,
   { tenant, minion, seen }: MinionCaller,
   report: SyncReport,
   checkIn: number,
-): Promise<void> {
+): Promise<boolean> {
   const { instance, leaving } = report
   const connected = report.transport === 'mqtt' && !leaving
   const interval = report.transport === 'poll' && !leaving ? (report.interval ?? DEFAULT_INTERVAL_SECONDS) : undefined
   const sameEngine = seen?.instance === instance
   const tickets = report.features?.includes('tickets') || undefined
   const sameWay = sameEngine && seen.connected === connected && seen.interval === interval && seen.tickets === tickets
-  if (sameWay && seen.checkIn === checkIn) return
+  if (sameWay && seen.checkIn === checkIn) return false
   // The last sync of an engine that is stopping can arrive after the first of the next engine.
-  if (leaving && !sameEngine) return
+  if (leaving && !sameEngine) return false
 
   const now = deps.now()
   // An engine never comes back once another has followed it, unless two machines hold the key.
@@ -93,6 +94,7 @@ export async function recordSync(
       ...(cloned ? { clonedAt: now } : {}),
     }
   })
+  return true
 }
 
 export async function recordPresence(deps: Deps, event: Extract<QueueMessage, { type: 'presence' }>): Promise<void> {
