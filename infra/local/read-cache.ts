@@ -2,10 +2,8 @@ import { LRUCache } from 'lru-cache'
 import { type ItemKey, keyText, type Row } from '../../shared/platform/items.ts'
 import type { Query, RowPage } from '../../shared/platform/table-store.ts'
 
-/** SQLite gives a shorter page quickly enough. */
-const FEWEST_ROWS = 100
 /** Jobs and minions' requests read these partitions again and again. */
-const OFTEN_READ = /^t#\w+#(replicas|minions|seen|runs|deferrals)#/
+const OFTEN_READ = /^t#\w+#(replicas|minions|seen|inbox|runs|deferrals|nodegroups)#/
 /** For pages, and as many for rows. A character takes one byte, or two in a text that is not all Latin-1. */
 const MAX_CHARACTERS = 24 * 2 ** 20
 const MAX_ROW_CHARACTERS = 8000
@@ -14,7 +12,7 @@ const ROW_OVERHEAD = 200
 const sizeOf = ({ sk, data = '' }: Row): number => sk.length + data.length + ROW_OVERHEAD
 
 /**
- * Keeps an often read partition's long pages until it is next written, and its rows as last read or written. This process
+ * Keeps an often read partition's pages until it is next written, and its rows as last read or written. This process
  * alone writes the table, and nothing is kept that a write under way may change. So what is kept is what SQLite would give.
  */
 export class ReadCache {
@@ -40,13 +38,14 @@ export class ReadCache {
   }
 
   page(pk: string, { prefix, after, descending, limit }: Query, load: () => RowPage): RowPage {
+    if (!OFTEN_READ.test(pk)) return load()
     const key = JSON.stringify([prefix, after, descending, limit])
     const { pages = new Map<string, RowPage>(), size = 0 } = this.partitions.get(pk) ?? {}
     const kept = pages.get(key)
     if (kept) return kept
     const page = load()
-    if (page.rows.length >= FEWEST_ROWS && OFTEN_READ.test(pk) && this.isSettled(pk)) {
-      const total = page.rows.reduce((sum, row) => sum + sizeOf(row), size)
+    if (this.isSettled(pk)) {
+      const total = page.rows.reduce((sum, row) => sum + sizeOf(row), size + key.length + ROW_OVERHEAD)
       this.partitions.set(pk, { pages: pages.set(key, page), size: total })
     }
     return page

@@ -80,6 +80,18 @@ it('does not keep what was read while a write was being flushed', async () => {
   expect(await store.get([row(7)])).toEqual([])
 })
 
+it('reads an empty inbox once, and shows an entry at once', async () => {
+  const { store, database } = await warm()
+  const entry = put('web#1', { pk: 't#aaaaaaaaaaaa#inbox#0' })
+  const inbox = async () => (await store.query(entry.row.pk, { prefix: 'web#' })).rows
+  const read = vi.spyOn(database, 'read')
+
+  expect([await inbox(), await inbox()]).toEqual([[], []])
+  expect(read).toHaveBeenCalledOnce()
+  await store.write(entry)
+  expect(await inbox()).toEqual([entry.row])
+})
+
 it('gives a row that it has just stored without reading it, and keeps the others of its partition', async () => {
   const { store, database, seventh } = await warm()
   await store.write(put(8, { data: '{"a":1}' }))
