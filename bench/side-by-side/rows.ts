@@ -145,6 +145,7 @@ const callersRow: Row = async (fleet, size, samples = 2) => {
   await inTurn(
     fleet.sides.map((side) => () => ping(side, ids)),
     WARM_UPS,
+    size,
   )
   const meter = meterCpu(fleet.sides, ids)
   const jobs = fleet.sides.map(() => 0)
@@ -166,7 +167,7 @@ const callersRow: Row = async (fleet, size, samples = 2) => {
       }),
     )
   })
-  const spent = await inTurn(works, samples)
+  const spent = await inTurn(works, samples, size)
   const [salt = 0, mother = 0, released] = spent.map((ms, at) => (1000 * (jobs[at] ?? 0)) / ms.reduce((a, b) => a + b))
   return [
     {

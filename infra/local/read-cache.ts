@@ -2,8 +2,8 @@ import { LRUCache } from 'lru-cache'
 import { type ItemKey, keyText, type Row } from '../../shared/platform/items.ts'
 import type { Query, RowPage } from '../../shared/platform/table-store.ts'
 
-/** Jobs and minions' requests read these partitions again and again. */
-const OFTEN_READ = /^t#\w+#(replicas|minions|seen|inbox|runs|deferrals|nodegroups)#/
+/** Jobs, minions' requests and the overview read these partitions again and again. */
+const OFTEN_READ = /^t#\w+#(replicas|minions|seen|conformity|inbox|runs|deferrals|nodegroups)#/
 /** For pages, and as many for rows. A character takes one byte, or two in a text that is not all Latin-1. */
 const MAX_CHARACTERS = 24 * 2 ** 20
 const MAX_ROW_CHARACTERS = 8000

@@ -32,6 +32,8 @@ const DEFER_FOR = MINUTE
 /** A request leaves the remaining jobs to the next after this long. */
 const CATCH_UP_FOR = 2 * SECOND
 const JOBS_AT_ONCE = 50
+/** A job's events are stored in at most this many rounds, as each may wait for a slow disk. */
+const ROUNDS = 64
 
 const endOf = (jid: string): number => timeOfJid(jid) + DEFER_FOR
 
@@ -94,6 +96,6 @@ async function storeDeferred(deps: Deps, tenant: string, deferral: Deferral): Pr
     const event = returnEvent({ id, category: category ?? undefined }, brief)
     return [feedItem({ type, ...once, tenant: { id: tenant }, place: 0 }, event)]
   })
-  await inParallel(events, (event) => deps.table.create(event), 32)
+  await inParallel(events, (event) => deps.table.create(event), Math.max(32, Math.ceil(events.length / ROUNDS)))
   await deps.table.delete(deferral)
 }

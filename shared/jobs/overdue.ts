@@ -6,7 +6,7 @@ import { MINUTE, SECOND } from '../time.ts'
 import { endUnclaimed, NOT_CLAIMED } from './dispatch.ts'
 import { replaceSilentRun } from './highstate.ts'
 import { inboxKey, type Job, type Run, type Target } from './job.ts'
-import type { Runs } from './runs.ts'
+import { type Runs, wakeWaiters } from './runs.ts'
 
 const LOST_AFTER = 90 * SECOND
 /**
@@ -44,9 +44,11 @@ async function fallenSilent(deps: Deps, runs: Runs, now: number): Promise<string
 }
 
 /** A heartbeat or a return that has arrived since the run was read makes the write fail, and so wins. */
-function markLost(deps: Deps, { tenant }: Job, id: string, run: Run, now: number): Promise<Run | undefined> {
+async function markLost(deps: Deps, { tenant }: Job, id: string, run: Run, now: number): Promise<Run | undefined> {
   const reason = 'the minion took the job and then fell silent; it may have run'
-  return replaceSilentRun(deps, tenant, id, { ...run, status: 'lost', reason, endedAt: now })
+  const lost = await replaceSilentRun(deps, tenant, id, { ...run, status: 'lost', reason, endedAt: now })
+  wakeWaiters(deps, tenant, id, lost)
+  return lost
 }
 
 async function endEach(

@@ -12,6 +12,11 @@ def test_a_core_is_idle_while_the_runnable_tasks_are_no_more_than_the_cores(monk
     assert has_idle_core() is idle
 
 
+def test_a_masked_file_counts_as_idle(monkeypatch):
+    monkeypatch.setattr(Path, "read_text", lambda _: "")
+    assert has_idle_core()
+
+
 def test_a_machine_that_does_not_tell_counts_as_idle(monkeypatch):
     def missing(_):
         raise FileNotFoundError

@@ -38,9 +38,12 @@ async function start(deps: Deps, caller: Caller, request: JobRequest, wait: numb
   const started =
     wait === 0 ? { job: await createJob(deps, caller, request, key) } : await startJob(deps, caller, request, key)
   const { job } = started
-  const targets = await namedTargets(deps, job)
-  if (wait === 0) return { ...jobView(job), minions: {}, cursor: '', done: false, targets }
-  return { ...(await waitForNewJob(deps, caller.scope, started, wait)), targets }
+  // The wait comes first, or it would not hear of a run that ends meanwhile.
+  const progress =
+    wait === 0
+      ? { ...jobView(job), minions: {}, cursor: '', done: false }
+      : await waitForNewJob(deps, caller.scope, started, wait)
+  return { ...progress, targets: await namedTargets(deps, job) }
 }
 
 export const jobRoutes = {

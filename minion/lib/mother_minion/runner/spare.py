@@ -16,7 +16,7 @@ def has_idle_core() -> bool:
     """At this instant, where Linux tells. Its load averages would lag by a minute."""
     try:
         runnable = int(Path("/proc/loadavg").read_text().split()[3].partition("/")[0])
-    except OSError:
+    except (OSError, IndexError, ValueError):  # A container may hide it.
         return True
     return runnable <= (os.cpu_count() or 1)
 
