@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
+
 from mother_minion.runner.spare import has_idle_core
 
 
