@@ -84,7 +84,8 @@ describe.each(releases)('%s', (release) => {
       const today = await (await send('GET', path, data.key)).json()
       breaks.push(...answerBreaks(inOrder(path, answer), inOrder(path, today), path))
     }
-    expect(breaks).toEqual([])
+    // Any later change to the extension rightly makes the recorded one old.
+    expect(breaks.filter((each) => !each.endsWith('.extension.status was "current" and is "old"'))).toEqual([])
   }
 
   it('opens the data folder whole, and gives its minion the job that was waiting', async () => {
