@@ -54,10 +54,7 @@ export class ReadCache {
   /** Makes a write that may change these rows. `stored` gives those that it is known to have put. */
   async during<T>(changed: ItemKey[] | 'all', write: () => Promise<T>, stored?: (result: T) => Row[]): Promise<T> {
     const names = changed === 'all' ? [changed] : changed.flatMap((key) => [key.pk, keyText(key)])
-    for (const cache of [this.partitions, this.rows]) {
-      if (changed === 'all') cache.clear()
-      else for (const name of names) cache.delete(name)
-    }
+    this.forget(changed)
     this.count(names, 1)
     let rows: Row[] = []
     try {
@@ -67,6 +64,18 @@ export class ReadCache {
     } finally {
       this.count(names, -1)
       for (const row of rows) if (OFTEN_READ.test(row.pk)) this.keep(row)
+    }
+  }
+
+  private forget(changed: ItemKey[] | 'all'): void {
+    if (changed === 'all') {
+      this.partitions.clear()
+      this.rows.clear()
+      return
+    }
+    for (const key of changed) {
+      this.partitions.delete(key.pk)
+      this.rows.delete(keyText(key))
     }
   }
 
