@@ -11,6 +11,8 @@ const SPAN_MS = 60
 const FORGOTTEN_MS = 5000
 /** Node accepts one connection in each turn of its event loop, so long turns would lock out a fleet that reconnects. */
 const TURN_MS = 5
+/** Calls that go on together share a turn's system calls, and their requests then run the same code one after another. */
+const CALLS_PER_TURN = 16
 
 /**
  * Lambda gives each request a processor of its own. Here all share one thread. Every handler passes through the table,
@@ -53,13 +55,13 @@ export class Turns {
     return this.turnBegan
   }
 
-  /** Lets one waiting call of each tenant go on. */
+  /** Lets a few waiting calls go on, but only one of the busy tenant's. */
   private endTurn(): void {
     const now = this.now()
     const { at, since } = this.quiet
     const held = now - at < BETWEEN_CALLS_MS && (now - since) % (2 * SPAN_MS) < SPAN_MS
     this.turnBegan = undefined
-    this.next.shift()?.()
+    for (const goOn of this.next.splice(0, CALLS_PER_TURN)) goOn()
     if (!held) this.busy.shift()?.()
     clearTimeout(this.retry)
     if (this.next.length > 0 || (this.busy.length > 0 && !held)) this.beginTurn()

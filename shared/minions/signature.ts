@@ -1,8 +1,10 @@
 import { createPublicKey, verify } from 'node:crypto'
+import { setImmediate as nextTurn } from 'node:timers/promises'
+import { joseToDer } from 'ecdsa-sig-formatter'
 import { decodeProtectedHeader } from 'jose/decode/protected_header'
 import { LRUCache } from 'lru-cache'
 
-/** Parsed keys, by their own bytes; which key a minion has is still read on each request. Each takes about 8 KB. */
+/** Parsed keys, by their own bytes; which key a minion has is still read on each request. Each takes about 5 KB. */
 const parsedKeys = new LRUCache({
   max: 12_000,
   memoMethod: (der: string) => createPublicKey({ key: Buffer.from(der, 'base64'), format: 'der', type: 'spki' }),
@@ -17,11 +19,13 @@ const SIGNED_JWT = /^([\w-]+\.[\w-]+)\.([\w-]{86})$/
 export async function isSignedBy(publicKey: string, jwt: string): Promise<boolean> {
   const [, signed, signature] = SIGNED_JWT.exec(jwt) ?? []
   if (!signed || !signature) return false
-  const key = { key: parsedKeys.memo(publicKey), dsaEncoding: 'ieee-p1363' as const }
+  const key = parsedKeys.memo(publicKey)
+  // Node could read a JWT's form of signature, but would keep a second copy of each key to do so.
+  const der = joseToDer(signature, 'ES256')
+  // Waking the other thread costs as much as a check, so the checks of one turn are handed over together.
+  await nextTurn()
   const verified = await new Promise<boolean>((resolve, reject) =>
-    verify('sha256', Buffer.from(signed), key, Buffer.from(signature, 'base64url'), (error, result) =>
-      error ? reject(error) : resolve(result),
-    ),
+    verify('sha256', Buffer.from(signed), key, der, (error, result) => (error ? reject(error) : resolve(result))),
   )
   return verified && namesEs256(jwt)
 }

@@ -40,16 +40,17 @@ it('gives a busy tenant its share though quiet ones never stop', async () => {
   await expect(turn).resolves.toBeUndefined()
 })
 
-it('lets the event loop turn between calls once a turn has been long', async () => {
+it('lets the event loop turn after each 16 calls once a turn has been long', async () => {
   const clock = { now: 0 }
   const turns = new Turns(() => clock.now)
   const order = []
   turns.wait('one')
   clock.now += 6
 
-  const calls = ['first', 'second'].map((name) => turns.wait('one').then(() => order.push(name)))
+  const numbers = Array.from({ length: 20 }, (_, at) => at)
+  const calls = numbers.map((number) => turns.wait('one').then(() => order.push(number)))
   setImmediate(() => order.push('the network'))
   await Promise.all(calls)
 
-  expect(order).toEqual(['first', 'the network', 'second'])
+  expect(order).toEqual(numbers.toSpliced(16, 0, 'the network'))
 })

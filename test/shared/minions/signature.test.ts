@@ -21,6 +21,19 @@ it('accepts what a JWT library signs with the key', async () => {
 })
 
 it.each([
+  ['first', 0],
+  ['second', 32],
+])('accepts a signature whose %s number starts with any byte', async (_, at) => {
+  // DER drops a leading zero, and adds one before a high bit.
+  const byByte = new Map()
+  while (![0, 1, 127, 128, 255].every((byte) => byByte.has(byte))) {
+    const text = jwt({ alg: 'ES256' })
+    byByte.set(Buffer.from(text.split('.')[2], 'base64url')[at], text)
+  }
+  expect(await Promise.all([...byByte.values()].map((text) => isSignedBy(publicKey, text)))).not.toContain(false)
+})
+
+it.each([
   ["another key's signature", jwt({ alg: 'ES256' }, other.privateKey)],
   ['changed claims', good.replace(part({ sub: 'web1' }), part({ sub: 'web2' }))],
   ['no signature', `${unsigned('none')}.`],
@@ -29,6 +42,7 @@ it.each([
     'an HMAC under the public key',
     `${unsigned('HS512')}.${createHmac('sha512', publicKey).update(unsigned('HS512')).digest('base64url')}`,
   ],
+  ['a signature of ones', `${unsigned('ES256')}.${'_'.repeat(86)}`],
   ['a signature in DER', jwt({ alg: 'ES256' }, own.privateKey, 'der')],
   ['a header that names another algorithm', jwt({ alg: 'ES384' })],
   ['a header with an extension that must be understood', jwt({ alg: 'ES256', crit: ['b64'], b64: false })],
