@@ -26,6 +26,8 @@ export interface Settings {
   targetsPerSecond?: number | undefined
   /** The widest job that defers its events, where that is not what suits AWS; see `jobs/deferred-events.ts`. */
   mostDeferredEvents?: number | undefined
+  /** A read of more minions' grains than this leaves none in the cache. It is for a table that is cheap to read again. */
+  mostCachedGrains?: number | undefined
   /** The URL or file of the OSV feed; absent when it is off. */
   advisories?: string | undefined
   allowPrivateWebhooks: boolean

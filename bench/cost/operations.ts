@@ -87,6 +87,7 @@ export async function measureOperations(size: number): Promise<Measured> {
       sweepSeconds: 86_400,
       targetsPerSecond: undefined,
       mostDeferredEvents: undefined,
+      mostCachedGrains: undefined,
       advisories: feedFile,
     },
     wrap: (deps) => meter.wrap({ ...deps, queue, sleep, broker: { ...deps.broker, ring } }),

@@ -84,7 +84,11 @@ function counting(deps: Deps): Deps {
 }
 
 const [dataDir = ''] = process.argv.slice(2)
-const service = await startEmbedded({ dataDir, wrap: counting, settings: { mostDeferredEvents: undefined } })
+const service = await startEmbedded({
+  dataDir,
+  wrap: counting,
+  settings: { mostDeferredEvents: undefined, mostCachedGrains: undefined },
+})
 meter(service.store)
 
 process.on('message', () => {

@@ -43,11 +43,12 @@ export class ReadCache {
     const { pages = new Map<string, RowPage>(), size = 0 } = this.partitions.get(pk) ?? {}
     const kept = pages.get(key)
     if (kept) return kept
-    const page = load()
-    if (this.isSettled(pk)) {
-      const total = page.rows.reduce((sum, row) => sum + sizeOf(row), size + key.length + ROW_OVERHEAD)
-      this.partitions.set(pk, { pages: pages.set(key, page), size: total })
-    }
+    const loaded = load()
+    if (!this.isSettled(pk)) return loaded
+    // A row that is kept already is not held twice.
+    const page = { ...loaded, rows: loaded.rows.map((row) => this.rows.peek(keyText(row)) ?? row) }
+    const total = page.rows.reduce((sum, row) => sum + sizeOf(row), size + key.length + ROW_OVERHEAD)
+    this.partitions.set(pk, { pages: pages.set(key, page), size: total })
     return page
   }
 

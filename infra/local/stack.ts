@@ -83,6 +83,7 @@ export async function startEmbedded(options: EmbeddedOptions): Promise<Embedded>
     sweepSeconds: 2,
     targetsPerSecond: 5000,
     mostDeferredEvents: 10_000,
+    mostCachedGrains: 1000,
     allowPrivateWebhooks: false,
     ...options.settings,
   }

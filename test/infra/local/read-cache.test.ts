@@ -30,6 +30,12 @@ it('reads a long page and a minion once, whatever is written elsewhere', async (
   expect(read).not.toHaveBeenCalled()
 })
 
+it('holds a row once, though it was written and then read in a page', async () => {
+  const { before, seventh } = await warm()
+
+  expect(before.rows.find(({ sk }) => sk === '7')).toBe(seventh)
+})
+
 it.each([{ prefix: '1' }, { after: '0' }, { descending: true }, { limit: 120 }])('keeps %j apart', async (query) => {
   const { store, before, uncached } = await warm()
   const page = await store.query(PK, query)

@@ -4,7 +4,7 @@ import { fleetReader } from '../../../shared/inventory/fleet-data.ts'
 import { parseTarget } from '../../../shared/targeting/parse.ts'
 
 /** A tenant whose table makes up each minion's grains from its record, and counts how many it has read. */
-function fleet(size: number, grainsOf) {
+function fleet(size: number, grainsOf, settings = {}) {
   const tenant = { id: randomId(), name: 'acme' }
   const minions = Array.from({ length: size }, (_, at) => ({ id: `${at}`, labels: {}, grainsHash: `first ${at}` }))
   const counted = { reads: 0 }
@@ -14,7 +14,7 @@ function fleet(size: number, grainsOf) {
   }
   const read = async (name: string) => {
     const expression = parseTarget({ tgt: `${name}:x`, tgtType: 'grain' }, new Map())
-    const dicts = await fleetReader({ table: { getMany } }, tenant, [expression])('grain', minions)
+    const dicts = await fleetReader({ table: { getMany }, settings }, tenant, [expression])('grain', minions)
     return dicts.map((dict) => dict.get(name))
   }
   return { minions, counted, read }
@@ -30,6 +30,18 @@ it('reads the grains of 100,000 minions once, and then only those that have chan
 
   expect(counted.reads).toBe(100_001)
   expect(values.join()).toBe(minions.map(({ grainsHash }) => grainsHash).join())
+})
+
+it.each([
+  [undefined, 3],
+  [3, 3],
+  [2, 6],
+])('with a bound of %s minions, reads three for two grains %i times', async (mostCachedGrains, reads) => {
+  const { counted, read } = fleet(3, ({ id }) => ({ os: 'Debian', host: id }), { mostCachedGrains })
+  await read('os')
+
+  expect([await read('host'), await read('host')]).toEqual(Array(2).fill(['0', '1', '2']))
+  expect(counted.reads).toBe(reads)
 })
 
 it('keeps apart tenants, and the assigned grains of minions that report the same', async () => {
