@@ -1,5 +1,5 @@
 import { defineConfig } from 'vitest/config'
-import { FailureList } from './test/support/failures.ts'
+import { failureList } from './test/support/failures.ts'
 import { ALL, SLOWEST_FILES } from './test/support/lanes.ts'
 import { LongestFirst } from './test/support/sequencer.ts'
 
@@ -29,7 +29,7 @@ export default defineConfig({
     // More than there are cores, as many tests mostly wait. Set in a project, it would override `--maxWorkers`.
     maxWorkers: 4,
     globalSetup: ['test/support/setup.ts'],
-    reporters: ['default', new FailureList()],
+    reporters: ['default', failureList],
     sequence: { sequencer: LongestFirst },
     projects: [
       // Files share their worker's modules: loading the service anew for each would take a quarter of the run.

@@ -55,14 +55,15 @@ export class Turns {
     return this.turnBegan
   }
 
-  /** Lets a few waiting calls go on, but only one of the busy tenant's. */
+  /** Lets a few waiting calls go on. The busy tenant has as many as all others, and at least one. */
   private endTurn(): void {
     const now = this.now()
     const { at, since } = this.quiet
     const held = now - at < BETWEEN_CALLS_MS && (now - since) % (2 * SPAN_MS) < SPAN_MS
     this.turnBegan = undefined
-    for (const goOn of this.next.splice(0, CALLS_PER_TURN)) goOn()
-    if (!held) this.busy.shift()?.()
+    const others = this.next.splice(0, CALLS_PER_TURN)
+    const ofBusy = held ? [] : this.busy.splice(0, Math.max(1, others.length))
+    for (const goOn of [...others, ...ofBusy]) goOn()
     clearTimeout(this.retry)
     if (this.next.length > 0 || (this.busy.length > 0 && !held)) this.beginTurn()
     else if (this.busy.length > 0) this.retry = setTimeout(() => this.beginTurn(), 1)

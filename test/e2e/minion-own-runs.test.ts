@@ -128,14 +128,14 @@ describe.each(inThisLane(['3008', '3006']))('Salt %s', (salt) => {
       job_args: ['timed'],
       job_kwargs: { queue: true },
       days: 9,
+      // Salt 3008 would start a turn of its own at once, which would race those below.
+      run_on_start: false,
     })
     const job = await tenant.start('web-1', 'state.apply', { arg: ['gate'] })
     await expect.poll(() => existsSync(join(out, 'waiting'))).toBe(true)
-    const waits = async () => (await minion.log()).split('Waiting for the state run').length
-    const earlier = await waits()
     const called = minion.call('state.apply', 'named', 'queue=True')
     await run('schedule.run_job', ['timed'])
-    await expect.poll(waits).toBe(earlier + 2)
+    await expect.poll(async () => (await minion.log()).split('Waiting for the state run').length - 1).toBe(2)
     // The waiting turn counts against `maxrunning`.
     await run('schedule.run_job', ['timed'])
     await run('schedule.list') // The daemon answers this after it has heard the other.

@@ -3,6 +3,7 @@ import crypto from 'node:crypto'
 import { syncBuiltinESMExports } from 'node:module'
 import timers from 'node:timers/promises'
 import zlib from 'node:zlib'
+import { joseToDer } from 'ecdsa-sig-formatter'
 import type { World } from './world.ts'
 
 // zlib's own answer from another thread. They are replaced on import, as modules keep them when they load.
@@ -24,9 +25,10 @@ export function takeOverHost(world: () => World) {
   crypto.randomInt = (below) => world().between(0, below - 1)
   crypto.randomBytes = (size) => Buffer.allocUnsafe(size).map(() => world().random() * 256)
   timers.setTimeout = (ms) => world().sleep(ms)
-  crypto.verify = (_algorithm, text, { key }, signed, done) => {
+  timers.setImmediate = async () => {}
+  crypto.verify = (_algorithm, text, key, signed, done) => {
     if (!spki.has(key)) spki.set(key, key.export({ format: 'der', type: 'spki' }).toString('base64'))
-    done(null, signature(spki.get(key), text).equals(signed))
+    done(null, joseToDer(signature(spki.get(key), text), 'ES256').equals(signed))
   }
   syncBuiltinESMExports()
 

@@ -1,17 +1,18 @@
-import type { Reporter, TestModule } from 'vitest/node'
+import type { Reporter } from 'vitest/node'
 
 /** Ends a run with a line for each failure, as a CI service may show only the end of a long log. */
-export class FailureList implements Reporter {
-  onTestRunEnd(modules: readonly TestModule[]): void {
+export const failureList: Reporter = {
+  onTestRunEnd(modules, unhandled) {
+    const say = (where: string, { message }) => console.log(`FAILED ${where}: ${message.split('\n')[0].slice(0, 160)}`)
     for (const module of modules) {
-      const tests = [...module.children.allTests('failed')]
       const file = module.relativeModuleId
-      if (tests.length === 0 && !module.ok()) console.log(`FAILED ${file}`)
-      for (const test of tests) {
-        const [{ message = '', stacks = [] } = {}] = test.result().errors ?? []
-        const line = stacks.find((frame) => frame.file === module.moduleId)?.line ?? ''
-        console.log(`FAILED ${file}:${line} ${test.name.slice(0, 80)}: ${message.split('\n')[0].slice(0, 160)}`)
+      for (const suite of [module, ...module.children.allSuites()]) for (const error of suite.errors()) say(file, error)
+      for (const test of module.children.allTests('failed')) {
+        const [error] = test.result().errors
+        const line = error.stacks?.find((frame) => frame.file === module.moduleId)?.line ?? ''
+        say(`${file}:${line} ${test.name.slice(0, 80)}`, error)
       }
     }
-  }
+    for (const error of unhandled) say('outside any test', error)
+  },
 }

@@ -40,6 +40,22 @@ it('gives a busy tenant its share though quiet ones never stop', async () => {
   await expect(turn).resolves.toBeUndefined()
 })
 
+it("works off a busy tenant's backlog as fast as all others' together", async () => {
+  const { clock, turns } = flooded()
+  const gone = { loud: 0, quiet: 0 }
+  const call = (tenant) => turns.wait(tenant).then(() => gone[tenant]++)
+  turns.wait('quiet')
+  const calls = Array.from({ length: 20 }, () => call('loud'))
+  clock.now += 6
+  calls.push(...Array.from({ length: 20 }, () => call('quiet')))
+  clock.now += 10
+
+  await new Promise(setImmediate)
+
+  expect(gone).toEqual({ loud: 16, quiet: 16 })
+  await Promise.all(calls)
+})
+
 it('lets the event loop turn after each 16 calls once a turn has been long', async () => {
   const clock = { now: 0 }
   const turns = new Turns(() => clock.now)

@@ -132,7 +132,11 @@ describe("the event of a wide job's return", () => {
   const stored = async (jid) =>
     (await mother.deps.table.all(shardsOf(tenant.id, 'events'))).filter(({ tag }) => tag.includes(`${jid}/ret/`))
   const returnsIn = ({ events }, jid) => events.filter(({ tag }) => tag.includes(`${jid}/ret/`))
-  const feed = (query) => tenant.api.call('GET /v1/events', { query: { timeout: 0, ...query } })
+  /** On a slow machine, one read may run out of time before it has caught up. */
+  async function feed(query) {
+    const read = await tenant.api.call('GET /v1/events', { query: { timeout: 0, ...query } })
+    return read.more && read.events.length === 0 ? feed({ cursor: read.cursor }) : read
+  }
   async function claimedJob(settings = {}) {
     const { job, ticketOf, claims } = await wideJob({}, settings)
     for (const minion of [web, other]) await claims(minion, [await ticketOf(minion)])

@@ -92,6 +92,8 @@ it('makes up one turn for an outage, and none for a pause', async () => {
 
 it('holds a turn back while the last runs, raises an alert after an hour, and then takes one', async () => {
   const { tenant, minion, set, change, run, jobs, after, alerts } = await fleet()
+  // A minute that ended by itself before the jump would make one turn more.
+  await mother.advance(MINUTE - (mother.now() % MINUTE))
   await set({ queueFor: 60 }, undefined, { cron: '* * * * *' })
   await after(MINUTE)
   const { jid } = await vi.waitUntil(async () => (await minion.sync()).jobs[0], 10_000)
