@@ -20,6 +20,11 @@ const KEEP_ALIVE_SECONDS = { min: 30, max: 1200 }
  * never resumes a session.
  */
 const QUICK_HANDSHAKE = { ecdhCurve: 'X25519:P-256', secureOptions: constants.SSL_OP_NO_TICKET }
+/**
+ * Node accepts one connection in each turn of its event loop. Handshakes that start together also end together, so what
+ * follows them shares turns and flushes.
+ */
+const GATHER = { ms: 50, connections: 32 }
 
 // It would make a buffer for each of 65,536 numbers, which takes 10 MB.
 writeToStream.cacheNumbers = false
@@ -101,9 +106,15 @@ export async function createBroker(options: {
   })
   // A handshake that fails or takes too long is only reported.
   secure.on('tlsClientError', (_error, socket) => socket.destroy())
+  const arrived: LeanSocket[] = []
+  function startHandshakes(): void {
+    for (const socket of arrived.splice(0)) if (!socket.destroyed) secure.emit('connection', socket)
+  }
   const server = createServer({ noDelay: true }, (socket) => {
     sockets.add(socket.once('close', () => sockets.delete(socket)))
-    secure.emit('connection', new LeanSocket(socket))
+    const waiting = arrived.push(new LeanSocket(socket))
+    if (waiting === 1) setTimeout(startHandshakes, GATHER.ms).unref()
+    else if (waiting === GATHER.connections) startHandshakes()
   })
   secure.on('secureConnection', (socket) => {
     const raw = socket.getPeerX509Certificate()?.raw

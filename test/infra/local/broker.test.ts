@@ -86,6 +86,22 @@ it('closes a connection that does not speak TLS, and outlasts one that is reset'
   await expect.poll(() => client.heard).toEqual([doorbellTopic('a')])
 })
 
+it('admits a crowd that connects at once, though others among it hang up', async () => {
+  const platform = await open()
+  const things = Array.from({ length: 40 }, (_, at) => `thing${at}`)
+  const crowd = await Promise.all(things.map((thing) => identity(platform, thing)))
+  const [{ port }] = (await platform.broker.endpoint()).ports
+
+  const clients = await Promise.all(
+    crowd.map((credentials) => {
+      const quitter = connectTcp(port, '127.0.0.1', () => quitter.resetAndDestroy())
+      return connect(platform, credentials)
+    }),
+  )
+
+  expect(clients.filter(({ connected }) => connected)).toHaveLength(40)
+})
+
 it('admits only an attached certificate of its own CA, under its own name, with no will', async () => {
   const platform = await open()
   const { client, credentials } = await listening(platform, 'a')
