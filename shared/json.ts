@@ -16,3 +16,12 @@ export function nestsDeeperThan(text: string, limit: number): boolean {
   }
   return false
 }
+
+/** Shares its strings with the original. `structuredClone` does not, and takes longer than parsing the text would. */
+export function copyOfJson<T>(value: T): T {
+  if (typeof value !== 'object' || value === null) return value
+  if (Array.isArray(value)) return value.map(copyOfJson) as T
+  const copy = { ...value }
+  for (const name in copy) if (typeof copy[name] === 'object') copy[name] = copyOfJson(copy[name])
+  return copy
+}

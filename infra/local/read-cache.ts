@@ -1,9 +1,11 @@
 import { LRUCache } from 'lru-cache'
-import { type ItemKey, keyText, type Row } from '../../shared/platform/items.ts'
+import { type ItemKey, keyText, parseOnce, type Row } from '../../shared/platform/items.ts'
 import type { Query, RowPage } from '../../shared/platform/table-store.ts'
 
 /** Jobs, minions' requests and the overview read these partitions again and again. */
 const OFTEN_READ = /^t#\w+#(replicas|minions|seen|conformity|inbox|runs|deferrals|nodegroups)#/
+/** A target reads every minion of its tenant, so these are kept parsed as well. */
+const INVENTORY = /^t#\w+#minions#/
 /** For pages, and as many for rows. A character takes one byte, or two in a text that is not all Latin-1. */
 const MAX_CHARACTERS = 24 * 2 ** 20
 const MAX_ROW_CHARACTERS = 8000
@@ -47,6 +49,7 @@ export class ReadCache {
     if (!this.isSettled(pk)) return loaded
     // A row that is kept already is not held twice.
     const page = { ...loaded, rows: loaded.rows.map((row) => this.rows.peek(keyText(row)) ?? row) }
+    if (INVENTORY.test(pk)) page.rows.forEach(parseOnce)
     const total = page.rows.reduce((sum, row) => sum + sizeOf(row), size + key.length + ROW_OVERHEAD)
     this.partitions.set(pk, { pages: pages.set(key, page), size: total })
     return page

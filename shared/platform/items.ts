@@ -1,4 +1,5 @@
 import { shardOf } from '../hash.ts'
+import { copyOfJson } from '../json.ts'
 import type { TaskName } from './tasks.ts'
 import { currentVersion, upgraded } from './versions.ts'
 
@@ -85,6 +86,18 @@ export function toRow({ pk, sk, rev, ...fields }: Item): Row {
   }
 }
 
-export function fromRow<T extends Item>({ pk, sk, v, rev, data = '{}' }: Row): T {
-  return Object.assign(upgraded({ pk, sk }, v, JSON.parse(data)), { pk, sk, rev }) as T
+const parsed = new WeakMap<Row, Item | null>()
+
+/** A store calls this for a row that it will give again and again. A copy costs a fraction of parsing it anew. */
+export function parseOnce(row: Row): void {
+  if (!parsed.has(row)) parsed.set(row, null)
+}
+
+export function fromRow<T extends Item>(row: Row): T {
+  const known = parsed.get(row)
+  if (known) return copyOfJson(known) as T
+  const { pk, sk, v, rev, data = '{}' } = row
+  const item = Object.assign(upgraded({ pk, sk }, v, JSON.parse(data)), { pk, sk, rev }) as T
+  if (known === null) parsed.set(row, copyOfJson(item))
+  return item
 }

@@ -2,6 +2,7 @@ import Writer from 'libsql/promise'
 import { expect, it, onTestFinished, vi } from 'vitest'
 import { openDataFolder } from '../../../infra/local/data-folder.ts'
 import { SqliteStore } from '../../../infra/local/table.ts'
+import { Table } from '../../../shared/platform/table.ts'
 import { scratch } from './support.ts'
 
 const PK = 't#aaaaaaaaaaaa#minions#0'
@@ -34,6 +35,25 @@ it('holds a row once, though it was written and then read in a page', async () =
   const { before, seventh } = await warm()
 
   expect(before.rows.find(({ sk }) => sk === '7')).toBe(seventh)
+})
+
+it('parses a minion once, and gives each reader a copy that it may change', async () => {
+  const { store } = await warm()
+  const data = '{"labels":{"__proto__":"a"},"retired":[{"thing":"b"}],"contact":null}'
+  await store.write(put('web1', { v: 2, data }))
+  const read = async () => (await new Table(store).all(PK, { prefix: 'web' }))[0]
+  const parse = vi.spyOn(JSON, 'parse')
+  onTestFinished(() => parse.mockRestore())
+
+  for (const _ of [1, 2, 3]) {
+    const minion = await read()
+    expect(JSON.stringify(minion)).toBe(`${data.slice(0, -1)},"pk":"${PK}","sk":"web1","rev":"r"}`)
+    minion.labels.role = minion.retired[0].thing = minion.contact = 'changed'
+  }
+
+  expect(parse.mock.calls.filter(([text]) => text === data)).toHaveLength(1)
+  await store.write(put('web1', { v: 2, data: '{"contact":"new"}' }))
+  expect((await read()).contact).toBe('new')
 })
 
 it.each([{ prefix: '1' }, { after: '0' }, { descending: true }, { limit: 120 }])('keeps %j apart', async (query) => {
