@@ -4,7 +4,7 @@ import type { Query, RowPage } from '../../shared/platform/table-store.ts'
 
 /** Jobs, minions' requests and the overview read these partitions again and again. */
 const OFTEN_READ = /^t#\w+#(replicas|minions|seen|conformity|inbox|runs|deferrals|nodegroups)#/
-/** A target reads every minion of its tenant, so these are kept parsed as well. */
+/** A target reads every minion of its tenant, so these are kept parsed as well, which about doubles their size. */
 const INVENTORY = /^t#\w+#minions#/
 /** For pages, and as many for rows. A character takes one byte, or two in a text that is not all Latin-1. */
 const MAX_CHARACTERS = 24 * 2 ** 20

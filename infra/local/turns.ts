@@ -55,7 +55,7 @@ export class Turns {
     return this.turnBegan
   }
 
-  /** Lets a few waiting calls go on. The busy tenant has as many as all others, and at least one. */
+  /** Lets a few waiting calls go on. Unless it is held, the busy tenant has as many of them as all others, or one. */
   private endTurn(): void {
     const now = this.now()
     const { at, since } = this.quiet

@@ -3,7 +3,8 @@ import type { Reporter } from 'vitest/node'
 /** Ends a run with a line for each failure, as a CI service may show only the end of a long log. */
 export const failureList: Reporter = {
   onTestRunEnd(modules, unhandled) {
-    const say = (where: string, { message }) => console.log(`FAILED ${where}: ${message.split('\n')[0].slice(0, 160)}`)
+    const say = (where: string, { message = '' }) =>
+      console.log(`FAILED ${where}: ${message.split('\n')[0].slice(0, 160)}`)
     for (const module of modules) {
       const file = module.relativeModuleId
       for (const suite of [module, ...module.children.allSuites()]) for (const error of suite.errors()) say(file, error)

@@ -102,6 +102,16 @@ it('admits a crowd that connects at once, though others among it hang up', async
   expect(clients.filter(({ connected }) => connected)).toHaveLength(40)
 })
 
+it('closes a connection whose handshake has yet to start when it stops', async () => {
+  const platform = await open()
+  const socket = connectTcp((await platform.broker.endpoint()).ports[0].port, '127.0.0.1').on('error', () => {})
+  await once(socket, 'connect')
+
+  await platform.close()
+
+  await expect.poll(() => socket.closed, { timeout: 10_000 }).toBe(true)
+})
+
 it('admits only an attached certificate of its own CA, under its own name, with no will', async () => {
   const platform = await open()
   const { client, credentials } = await listening(platform, 'a')
