@@ -6,6 +6,9 @@ import type { Query, RowPage } from '../../shared/platform/table-store.ts'
 const OFTEN_READ = /^t#\w+#(replicas|minions|seen|conformity|inbox|runs|deferrals|nodegroups)#/
 /** A target reads every minion of its tenant, so these are kept parsed as well, which about doubles their size. */
 const INVENTORY = /^t#\w+#minions#/
+/** Each job adds rows here, which are seldom read once it has ended. Kept, they would fill the cache of the smallest fleet. */
+const OF_A_JOB = /^t#\w+#(inbox|runs|deferrals)#/
+const JOB_ROW_MS = 30_000
 /** For pages, and as many for rows. A character takes one byte, or two in a text that is not all Latin-1. */
 const MAX_CHARACTERS = 24 * 2 ** 20
 const MAX_ROW_CHARACTERS = 8000
@@ -26,7 +29,9 @@ export class ReadCache {
     maxSize: MAX_CHARACTERS,
     maxEntrySize: MAX_ROW_CHARACTERS,
     sizeCalculation: sizeOf,
+    ttlResolution: 0,
   })
+  private purgedAt = performance.now()
   /** How many writes are under way, by partition, by key and for `all`. */
   private readonly writing = new Map<string, number>()
 
@@ -85,7 +90,11 @@ export class ReadCache {
 
   private keep(row: Row): void {
     const name = keyText(row)
-    if (this.isSettled(name)) this.rows.set(name, row)
+    if (this.isSettled(name)) this.rows.set(name, row, { ttl: OF_A_JOB.test(row.pk) ? JOB_ROW_MS : 0 })
+    // Left to itself, the cache would drop an old row only when it is asked for, or take a timer for each.
+    if (performance.now() - this.purgedAt < JOB_ROW_MS) return
+    this.purgedAt = performance.now()
+    this.rows.purgeStale()
   }
 
   private isSettled(name: string): boolean {

@@ -31,6 +31,27 @@ it('reads a long page and a minion once, whatever is written elsewhere', async (
   expect(read).not.toHaveBeenCalled()
 })
 
+it("lets go of old jobs' rows though nobody asks for them, and keeps minions", async () => {
+  const { store, database } = await warm()
+  const runs = (job) => Array.from({ length: 20 }, (_, at) => put(`${job} ${at}`, { pk: 't#aaaaaaaaaaaa#runs#0' }))
+  const now = vi.spyOn(performance, 'now')
+  onTestFinished(() => now.mockRestore())
+  const began = performance.now()
+  const held = []
+
+  for (let minute = 1; minute <= 3; minute++) {
+    now.mockReturnValue(began + minute * 60_000)
+    await store.writeMany(runs(minute))
+    held.push(store.cache.rows.size)
+  }
+
+  expect(held).toEqual([170, 170, 170])
+  const read = vi.spyOn(database, 'read')
+  await store.get([row(7), runs(3)[0].row])
+  expect(read).not.toHaveBeenCalled()
+  expect(await store.get([runs(1)[0].row])).toMatchObject([runs(1)[0].row])
+})
+
 it('holds a row once, though it was written and then read in a page', async () => {
   const { before, seventh } = await warm()
 
