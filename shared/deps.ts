@@ -26,8 +26,8 @@ export interface Settings {
   targetsPerSecond?: number | undefined
   /** The widest job that defers its events, where that is not what suits AWS; see `jobs/deferred-events.ts`. */
   mostDeferredEvents?: number | undefined
-  /** A read of more minions' grains than this leaves none in the cache. It is for a table that is cheap to read again. */
-  mostCachedGrains?: number | undefined
+  /** Set where the table is so cheap to read again that no minion's whole grains are worth keeping in memory. */
+  rereadsGrains?: boolean | undefined
   /** The URL or file of the OSV feed; absent when it is off. */
   advisories?: string | undefined
   allowPrivateWebhooks: boolean
@@ -52,6 +52,8 @@ export interface Deps {
   lambda?: { quota(): Promise<number>; workers: number }
   /** Embedded only. On AWS each request has a process of its own, so a waiting caller polls. */
   waker?: Waker<EndedRun> | undefined
+  /** Embedded only. Settles after the event loop's turn, so that the requests of one turn go on together. */
+  gather?: (() => Promise<void>) | undefined
   /** Epoch milliseconds. */
   now(): number
   /** Only a simulated clock sets it. */

@@ -15,6 +15,7 @@ import { record } from '../../shared/occurrences/record.ts'
 import { tenantOfThing } from '../../shared/platform/layout.ts'
 import type { Queue } from '../../shared/platform/ports.ts'
 import { MINUTE, SECOND } from '../../shared/time.ts'
+import { AWS_SETTINGS } from './aws-settings.ts'
 import { measureAlerts, measurePackages, measureTurn } from './beside.ts'
 import { Meter } from './meter.ts'
 import { CountedMinion } from './minion.ts'
@@ -83,13 +84,7 @@ export async function measureOperations(size: number): Promise<Measured> {
   const service = await startEmbedded({
     dataDir: join(dir, 'data'),
     now: timeline.now,
-    settings: {
-      sweepSeconds: 86_400,
-      targetsPerSecond: undefined,
-      mostDeferredEvents: undefined,
-      mostCachedGrains: undefined,
-      advisories: feedFile,
-    },
+    settings: { ...AWS_SETTINGS, sweepSeconds: 86_400, advisories: feedFile },
     wrap: (deps) => meter.wrap({ ...deps, queue, sleep, broker: { ...deps.broker, ring } }),
   })
   meter.listen(Number(new URL(service.url).port))

@@ -3,6 +3,7 @@ import { startEmbedded } from '../../infra/local/stack.ts'
 import type { Deps } from '../../shared/deps.ts'
 import { keyText } from '../../shared/platform/items.ts'
 import type { Change, TableStore } from '../../shared/platform/table-store.ts'
+import { AWS_SETTINGS } from '../cost/aws-settings.ts'
 import { Capacity, readUnits } from '../cost/capacity.ts'
 
 export interface Units {
@@ -84,11 +85,7 @@ function counting(deps: Deps): Deps {
 }
 
 const [dataDir = ''] = process.argv.slice(2)
-const service = await startEmbedded({
-  dataDir,
-  wrap: counting,
-  settings: { mostDeferredEvents: undefined, mostCachedGrains: undefined },
-})
+const service = await startEmbedded({ dataDir, wrap: counting, settings: AWS_SETTINGS })
 meter(service.store)
 
 process.on('message', () => {

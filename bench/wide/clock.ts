@@ -1,8 +1,7 @@
 import { syncBuiltinESMExports } from 'node:module'
-import timers from 'node:timers/promises'
+import timers, { setImmediate as drained } from 'node:timers/promises'
 
 const TICK_MS = 5
-const drained = timers.setImmediate
 
 /** Takes over this process's clock and sleeps. Time moves on only when all work is waiting for it. */
 export class Clock {
@@ -12,8 +11,6 @@ export class Clock {
   constructor() {
     performance.now = this.now
     timers.setTimeout = this.sleep as typeof timers.setTimeout
-    // The clock would take a handler that waits for the next turn to be asleep.
-    timers.setImmediate = (async () => {}) as typeof timers.setImmediate
     syncBuiltinESMExports()
   }
 

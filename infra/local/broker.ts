@@ -107,13 +107,15 @@ export async function createBroker(options: {
   // A handshake that fails or takes too long is only reported.
   secure.on('tlsClientError', (_error, socket) => socket.destroy())
   const arrived: LeanSocket[] = []
+  let gathering: NodeJS.Timeout | undefined
   function startHandshakes(): void {
+    clearTimeout(gathering)
     for (const socket of arrived.splice(0)) if (!socket.destroyed) secure.emit('connection', socket)
   }
   const server = createServer({ noDelay: true }, (socket) => {
     sockets.add(socket.once('close', () => sockets.delete(socket)))
     const waiting = arrived.push(new LeanSocket(socket))
-    if (waiting === 1) setTimeout(startHandshakes, GATHER.ms).unref()
+    if (waiting === 1) gathering = setTimeout(startHandshakes, GATHER.ms).unref()
     else if (waiting === GATHER.connections) startHandshakes()
   })
   secure.on('secureConnection', (socket) => {

@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises'
 import { fileURLToPath } from 'node:url'
 import { createApp } from '../../functions/api/app.ts'
 import { sweep } from '../../functions/sweeper/sweep.ts'
@@ -42,6 +43,9 @@ interface Embedded {
   stop(): Promise<void>
 }
 
+/** What suits one thread with a table of its own. AWS has none of these settings. */
+export const LOCAL_TUNING = { targetsPerSecond: 5000, mostDeferredEvents: 10_000, rereadsGrains: true }
+
 /** As in the bucket's lifecycle rule: a job may be queued for a week before its history starts to age. */
 const QUEUED_DAYS = 8
 
@@ -81,9 +85,7 @@ export async function startEmbedded(options: EmbeddedOptions): Promise<Embedded>
     openSignUp: false,
     historyDays: 30,
     sweepSeconds: 2,
-    targetsPerSecond: 5000,
-    mostDeferredEvents: 10_000,
-    mostCachedGrains: 1000,
+    ...LOCAL_TUNING,
     allowPrivateWebhooks: false,
     ...options.settings,
   }
@@ -100,6 +102,7 @@ export async function startEmbedded(options: EmbeddedOptions): Promise<Embedded>
     const deps = wrap({
       ...ports,
       waker: localWaker(),
+      gather: () => nextTurn(),
       subscribers,
       settings,
       log,

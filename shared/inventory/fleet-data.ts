@@ -31,7 +31,6 @@ export async function eachReported(
   minions: Minion[],
   use: (minion: Minion, reported: Grains, hash: string | undefined) => void,
 ): Promise<void> {
-  const caches = minions.length <= (deps.settings.mostCachedGrains ?? Infinity)
   for (const batch of chunks(minions, 1000)) {
     const unread: Minion[] = []
     for (const minion of batch) {
@@ -43,7 +42,7 @@ export async function eachReported(
     for (const [at, minion] of unread.entries()) {
       const item = items[at]
       // The item may be newer than the inventory said, so it goes under its own hash.
-      if (item && caches) grainTexts.set(`${tenant}/${item.hash}`, JSON.stringify(item.grains))
+      if (item && !deps.settings.rereadsGrains) grainTexts.set(`${tenant}/${item.hash}`, JSON.stringify(item.grains))
       use(minion, item?.grains ?? {}, item?.hash)
     }
   }

@@ -47,7 +47,7 @@ export async function authenticateMinion(deps: Deps, jwt: string, request: strin
   const tenant = await fromReplica(deps.table, tenantKey(claims.iss), replica)
   if (!exists(tenant)) throw unknown()
   const publicKey = signingKey(minion, deps.now())
-  if (!publicKey || !(await isSignedBy(publicKey, jwt))) throw unknown()
+  if (!publicKey || !(await isSignedBy(publicKey, jwt, deps.gather))) throw unknown()
   if (
     claims.aud !== (await deployment(deps)).id ||
     claims.req !== request ||

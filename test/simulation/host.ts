@@ -25,7 +25,6 @@ export function takeOverHost(world: () => World) {
   crypto.randomInt = (below) => world().between(0, below - 1)
   crypto.randomBytes = (size) => Buffer.allocUnsafe(size).map(() => world().random() * 256)
   timers.setTimeout = (ms) => world().sleep(ms)
-  timers.setImmediate = async () => {}
   crypto.verify = (_algorithm, text, key, signed, done) => {
     if (!spki.has(key)) spki.set(key, key.export({ format: 'der', type: 'spki' }).toString('base64'))
     done(null, joseToDer(signature(spki.get(key), text), 'ES256').equals(signed))

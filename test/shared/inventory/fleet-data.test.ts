@@ -34,10 +34,9 @@ it('reads the grains of 100,000 minions once, and then only those that have chan
 
 it.each([
   [undefined, 3],
-  [3, 3],
-  [2, 6],
-])('with a bound of %s minions, reads three for two grains %i times', async (mostCachedGrains, reads) => {
-  const { counted, read } = fleet(3, ({ id }) => ({ os: 'Debian', host: id }), { mostCachedGrains })
+  [true, 6],
+])('where rereadsGrains is %s, reads three minions for two grains %i times', async (rereadsGrains, reads) => {
+  const { counted, read } = fleet(3, ({ id }) => ({ os: 'Debian', host: id }), { rereadsGrains })
   await read('os')
 
   expect([await read('host'), await read('host')]).toEqual(Array(2).fill(['0', '1', '2']))

@@ -10,7 +10,8 @@ const preview = (tgt, tgtType = 'compound', api = tenant.api) =>
 const ids = async (tgt, tgtType?, api?) => (await preview(tgt, tgtType, api)).ids
 
 beforeAll(async () => {
-  mother = await startMother()
+  // This caches grains as AWS does.
+  mother = await startMother({ settings: { rereadsGrains: false } })
   tenant = await mother.tenant()
   const forged = { id: 'db1', mother: { category: 'production' }, __mother__: 'dict', value: [['id', 'db1']] }
   const fleet = {
