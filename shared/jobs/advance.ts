@@ -22,7 +22,8 @@ interface Advanced {
 /** What one pass over a job's runs has found. */
 interface Progress {
   counts: Counts
-  allEnded: boolean
+  /** When the last run ended, once all have. */
+  endedAt: number | undefined
   step: Step
   closable: Map<number, Run>
 }
@@ -43,12 +44,11 @@ export async function advanceJob(deps: Deps, start: Job, runs: Runs = new Map())
     const moreOverdue = await endOverdue(deps, job, targets, runs)
 
     const now = deps.now()
-    const progress = progressOf(job, open, runs, now)
-    const { counts, step, closable } = progress
-    const change = progress.allEnded ? finished(job, counts, now) : rolloutChange(deps, job, step, now)
+    const { counts, endedAt, step, closable } = progressOf(job, open, runs, now)
+    const change = endedAt ? finished(job, counts, endedAt, now) : rolloutChange(deps, job, step, now)
     if (!change && closable.size < SLICE) return { job, counts, wakeAt: step.wakeAt }
 
-    const settled = progress.allEnded ? undefined : nextCheckpoint(job, closable)
+    const settled = endedAt ? undefined : nextCheckpoint(job, closable)
     job = await store(deps, job, { ...job, ...change, counts, settled })
     if (job?.verdict !== 'running') break
     // While a wide job's runs keep ending, another pass would always find more for the checkpoint.
@@ -65,18 +65,21 @@ function progressOf(job: Job, open: Map<number, Target>, runs: Runs, now: number
   const waiting = Math.min(unread, job.total - job.released)
   const unsent = { ...(waiting && { waiting }), ...(unread > waiting && { pending: unread - waiting }) }
   const counts = countRuns({ ...job.settled?.counts, ...unsent }, openRuns)
+  const allEnded = unread === 0 && openRuns.every((run) => isEnd(run?.status))
+  const lastEnd = openRuns.reduce((last, run) => Math.max(last, run?.endedAt ?? 0), job.settled?.at ?? 0)
   return {
     counts,
-    allEnded: unread === 0 && openRuns.every((run) => isEnd(run?.status)),
+    // Functions' clocks differ, so a quick run may seem to end before its job was made.
+    endedAt: allEnded ? Math.max(lastEnd, job.createdAt) : undefined,
     step: job.stopped ? { released: job.released } : nextStep(job, openRuns, counts, now),
     closable: closableRuns(job, open, runs, now),
   }
 }
 
-function finished(job: Job, counts: Counts, now: number): Partial<Job> {
+function finished(job: Job, counts: Counts, finishedAt: number, now: number): Partial<Job> {
   // A job that may be missing from the audit log is left to its task, which records it and then announces the verdict.
   const due = job.audited ? undefined : { task: 'job' as const, at: Math.min(job.due?.at ?? now, now + 5 * SECOND) }
-  return { verdict: verdictOf(counts, job.total), finishedAt: now, due }
+  return { verdict: verdictOf(counts, job.total), finishedAt, due }
 }
 
 function rolloutChange(deps: Deps, job: Job, { stop, released }: Step, now: number): Partial<Job> | undefined {

@@ -21,6 +21,19 @@ async function fleet(...ids: string[]) {
 }
 
 describe('a job', () => {
+  it('finishes when its last run ends, however much later that is noticed', async () => {
+    const { tenant, minions } = await fleet('web1', 'web2')
+    const { jid } = await tenant.start('*', 'test.ping')
+    await minions[0].work()
+    await mother.outage(10_000)
+    await minions[1].work()
+    await mother.outage(HOUR)
+
+    const job = await tenant.wait(jid)
+
+    expect(job).toMatchObject({ verdict: 'succeeded', finishedAt: job.minions.web2.endedAt })
+  })
+
   it('is stored, rung, claimed and returned', async () => {
     const { tenant, minions } = await fleet('web1', 'web2', 'db1')
     await Promise.all(minions.map((minion) => minion.serve((job) => ({ return: [minion.id, ...job.arg] }))))
