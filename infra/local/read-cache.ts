@@ -6,15 +6,19 @@ import type { Query, RowPage } from '../../shared/platform/table-store.ts'
 const OFTEN_READ = /^t#\w+#(replicas|minions|seen|conformity|inbox|runs|deferrals|nodegroups)#/
 /** A target reads every minion of its tenant, so these are kept parsed as well, which about doubles their size. */
 const INVENTORY = /^t#\w+#minions#/
-/** Each job adds rows here, which are seldom read once it has ended. Kept, they would fill the cache of the smallest fleet. */
-const OF_A_JOB = /^t#\w+#(inbox|runs|deferrals)#/
-const JOB_ROW_MS = 30_000
+/** These gain rows with each job, and pages with each look at the event feed, however small the fleet is. */
+const OF_JOBS = /^t#\w+#(inbox|runs|deferrals)#/
+const JOBS_KEPT_MS = 30_000
 /** For pages, and as many for rows. A character takes one byte, or two in a text that is not all Latin-1. */
 const MAX_CHARACTERS = 24 * 2 ** 20
 const MAX_ROW_CHARACTERS = 8000
 const ROW_OVERHEAD = 200
 
 const sizeOf = ({ sk, data = '' }: Row): number => sk.length + data.length + ROW_OVERHEAD
+/** To `LRUCache`, 0 means for ever. */
+const ttlOf = (pk: string): number => (OF_JOBS.test(pk) ? JOBS_KEPT_MS : 0)
+/** Reading the clock costs less than the timer with which `LRUCache` would remember it. */
+const CACHE = { maxSize: MAX_CHARACTERS, ttlResolution: 0 }
 
 /**
  * Keeps an often read partition's pages until it is next written, and its rows as last read or written. This process
@@ -22,14 +26,15 @@ const sizeOf = ({ sk, data = '' }: Row): number => sk.length + data.length + ROW
  */
 export class ReadCache {
   private readonly partitions = new LRUCache<string, { pages: Map<string, RowPage>; size: number }>({
-    maxSize: MAX_CHARACTERS,
+    ...CACHE,
     sizeCalculation: ({ size }) => size,
+    // Adding a page must not give the older ones a longer life.
+    noUpdateTTL: true,
   })
   private readonly rows = new LRUCache<string, Row>({
-    maxSize: MAX_CHARACTERS,
+    ...CACHE,
     maxEntrySize: MAX_ROW_CHARACTERS,
     sizeCalculation: sizeOf,
-    ttlResolution: 0,
   })
   private purgedAt = performance.now()
   /** How many writes are under way, by partition, by key and for `all`. */
@@ -56,7 +61,7 @@ export class ReadCache {
     const page = { ...loaded, rows: loaded.rows.map((row) => this.rows.peek(keyText(row)) ?? row) }
     if (INVENTORY.test(pk)) page.rows.forEach(parseOnce)
     const total = page.rows.reduce((sum, row) => sum + sizeOf(row), size + key.length + ROW_OVERHEAD)
-    this.partitions.set(pk, { pages: pages.set(key, page), size: total })
+    this.partitions.set(pk, { pages: pages.set(key, page), size: total }, { ttl: ttlOf(pk) })
     return page
   }
 
@@ -90,9 +95,9 @@ export class ReadCache {
 
   private keep(row: Row): void {
     const name = keyText(row)
-    if (this.isSettled(name)) this.rows.set(name, row, { ttl: OF_A_JOB.test(row.pk) ? JOB_ROW_MS : 0 })
-    // Left to itself, the cache would drop an old row only when it is asked for, or take a timer for each.
-    if (performance.now() - this.purgedAt < JOB_ROW_MS) return
+    if (this.isSettled(name)) this.rows.set(name, row, { ttl: ttlOf(row.pk) })
+    // An expired row that nobody asks for would stay.
+    if (performance.now() - this.purgedAt < JOBS_KEPT_MS) return
     this.purgedAt = performance.now()
     this.rows.purgeStale()
   }

@@ -14,9 +14,14 @@ import type { Tenant } from '../tenants/tenant.ts'
 /** JSON text by tenant and hash. Parsed grains would take several times the memory. */
 const grainTexts = new LRUCache<string, string>({ maxSize: 100_000_000, sizeCalculation: (text) => text.length + 200 })
 
-/** A few grains of a tenant's minions, as JSON text by the hash of all their grains. */
+/** A few grains as JSON text, with the hash of all the grains that they were taken from. */
+interface Excerpt {
+  hash: string
+  text: string
+}
+
 interface Excerpts {
-  texts: Map<string, string>
+  byMinion: Map<string, Excerpt>
   size: number
 }
 
@@ -57,27 +62,29 @@ async function eachExcerpt(
   use: (minion: Minion, text: string) => void,
 ): Promise<void> {
   const key = JSON.stringify([tenant, ...names.toSorted()])
-  const cached = excerpts.get(key)?.texts
+  const cached = excerpts.get(key)?.byMinion
   const unread: Minion[] = []
   for (const minion of minions) {
-    const text = minion.grainsHash ? cached?.get(minion.grainsHash) : '{}'
-    if (text) use(minion, text)
+    const excerpt = cached?.get(minion.id)
+    if (!minion.grainsHash) use(minion, '{}')
+    else if (excerpt?.hash === minion.grainsHash) use(minion, excerpt.text)
     else unread.push(minion)
   }
-  const found = new Map<string, string>()
+  const found = new Map<string, Excerpt>()
   await eachReported(deps, tenant, unread, (minion, reported, hash) => {
     const text = JSON.stringify(onlyNamed(reported, names))
-    if (hash) found.set(hash, text)
+    if (hash) found.set(minion.id, { hash, text })
     use(minion, text)
   })
   if (found.size === 0) return
   // Another request may have added to the entry meanwhile.
-  let { texts, size } = excerpts.get(key) ?? { texts: new Map<string, string>(), size: key.length + ENTRY_BYTES }
-  for (const [hash, text] of found) {
-    if (!texts.has(hash)) size += text.length + ENTRY_BYTES
-    texts.set(hash, text)
+  let { byMinion, size } = excerpts.get(key) ?? { byMinion: new Map<string, Excerpt>(), size: key.length + ENTRY_BYTES }
+  for (const [id, excerpt] of found) {
+    const replaced = byMinion.get(id)
+    size += excerpt.text.length + (replaced ? -replaced.text.length : ENTRY_BYTES)
+    byMinion.set(id, excerpt)
   }
-  excerpts.set(key, { texts, size })
+  excerpts.set(key, { byMinion, size })
 }
 
 function eachGrainDict(

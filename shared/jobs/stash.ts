@@ -6,7 +6,8 @@ import { blobKey } from '../platform/layout.ts'
 /** Immutable data of a job: in the item while small, else in a blob named by its hash. */
 export type Stash<T> = { value: T } | { blob: string }
 
-const cache = new LRUCache<string, { value: unknown }>({ maxSize: 32 * 2 ** 20 })
+/** Only the jobs under way are read often, so a count keeps ended ones from filling it. */
+const cache = new LRUCache<string, { value: unknown }>({ max: 256, maxSize: 32 * 2 ** 20 })
 
 export async function stash<T>(deps: Deps, tenant: string, value: T, inlineBytes: number): Promise<Stash<T>> {
   const bytes = Buffer.from(JSON.stringify(value))

@@ -52,6 +52,20 @@ it("lets go of old jobs' rows though nobody asks for them, and keeps minions", a
   expect(await store.get([runs(1)[0].row])).toMatchObject([runs(1)[0].row])
 })
 
+it('holds only the latest pages of a reader that follows the event feed', async () => {
+  const { store } = await warm()
+  const pk = 't#aaaaaaaaaaaa#deferrals#0'
+  const now = vi.spyOn(performance, 'now')
+  onTestFinished(() => now.mockRestore())
+
+  for (let second = 1; second <= 300; second++) {
+    now.mockReturnValue(second * 1000)
+    await store.query(pk, { after: `${second}` })
+  }
+
+  expect(store.cache.partitions.get(pk).pages.size).toBeLessThanOrEqual(31)
+})
+
 it('holds a row once, though it was written and then read in a page', async () => {
   const { before, seventh } = await warm()
 

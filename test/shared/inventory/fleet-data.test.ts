@@ -43,6 +43,17 @@ it.each([
   expect(counted.reads).toBe(reads)
 })
 
+it("holds one excerpt of a minion's grains, the latest", async () => {
+  const { minions, counted, read } = fleet(1, ({ grainsHash }) => ({ uuid: grainsHash }), { rereadsGrains: true })
+
+  for (const hash of ['a', 'b', 'b', 'a']) {
+    minions[0].grainsHash = hash
+    expect(await read('uuid')).toEqual([hash])
+  }
+
+  expect(counted.reads).toBe(3)
+})
+
 it('keeps apart tenants, and the assigned grains of minions that report the same', async () => {
   const [one, other] = ['Debian', 'Rocky'].map((os) => fleet(2, () => ({ os })))
 
