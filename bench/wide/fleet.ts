@@ -25,7 +25,7 @@ const takesTickets = (at: number): boolean => at % 10 !== 3
 const missesRing = (at: number): boolean => at % 500 === 7
 export const isDead = (at: number): boolean => at % 1000 === 11
 
-const idOf = (at: number): string => `web-${`${at}`.padStart(6, '0')}.example.com`
+export const idOf = (at: number): string => `web-${`${at}`.padStart(6, '0')}.example.com`
 const base64 = (value: object): string => Buffer.from(JSON.stringify(value)).toString('base64url')
 
 // Checking signatures would take most of the processor, and touches no table.
@@ -34,12 +34,19 @@ Object.assign(crypto, { verify })
 Object.assign(crypto.subtle, { verify: async () => true })
 syncBuiltinESMExports()
 
-/** Stores the minions, and has each answer its rings. Gives how often each has started a job, as it goes on. */
+interface Fleet {
+  /** How often each minion has started a job so far. */
+  starts: Uint8Array
+  /** Has these minions sync, and counts those that are not refused with this code. */
+  notRefused(code: string, minions: number[]): Promise<number>
+}
+
+/** Stores the minions, and has each answer its rings. */
 export async function startFleet(
   cloud: Cloud,
   clock: Clock,
   { tenant, size, commandMs }: { tenant: string; size: number; commandMs: number },
-): Promise<Uint8Array> {
+): Promise<Fleet> {
   const { deps } = cloud
   const { publicKey } = crypto.generateKeyPairSync('ec', { namedCurve: 'P-256' })
   const key = { publicKey: publicKey.export({ format: 'der', type: 'spki' }).toString('base64'), csr: 'c'.repeat(280) }
@@ -114,5 +121,14 @@ export async function startFleet(
     if (missesRing(at) && !missed.has(at)) missed.add(at)
     else if (!isDead(at)) cloud.spawn(() => answer(at, ticket))
   }
-  return starts
+
+  async function notRefused(code: string, minions: number[]): Promise<number> {
+    let refused = 0
+    for (const some of chunks(minions, 2000)) {
+      const answers = await Promise.allSettled(some.map((at) => syncs(at)))
+      refused += answers.filter((each) => each.status === 'rejected' && each.reason.code === code).length
+    }
+    return minions.length - refused
+  }
+  return { starts, notRefused }
 }

@@ -6,15 +6,17 @@ import { parseArgs } from 'node:util'
 import { table } from '../../cli/print.ts'
 import { authenticate } from '../../shared/access/authenticate.ts'
 import { createJob } from '../../shared/jobs/create.ts'
+import { readEvents } from '../../shared/jobs/deferred-events.ts'
 import { findJob } from '../../shared/jobs/read.ts'
 import { type JobProgress, MAX_CURSOR_LENGTH, MAX_TARGETS, NewJob } from '../../shared/jobs/schemas.ts'
 import { namedTargets } from '../../shared/jobs/targets.ts'
 import { waitForJob } from '../../shared/jobs/wait.ts'
 import { shardsOf } from '../../shared/platform/layout.ts'
-import { createTenant } from '../../shared/workflows/tenants/manage.ts'
+import { deleteKey } from '../../shared/workflows/minions/key-changes.ts'
+import { changeTenant, createTenant } from '../../shared/workflows/tenants/manage.ts'
 import { Clock } from './clock.ts'
 import { Cloud } from './cloud.ts'
-import { isDead, startFleet } from './fleet.ts'
+import { idOf, isDead, startFleet } from './fleet.ts'
 
 const text = { type: 'string' } as const
 const { values } = parseArgs({ options: { minions: text, seconds: text, pace: text } })
@@ -49,19 +51,37 @@ async function runOnAll(key: string) {
   return { counts: progress.counts, given, longestCursor, seconds: (clock.now() - began) / 1000 }
 }
 
+function peakLines(): string[] {
+  return [cloud.requests, rates.table].flatMap(({ totals, highest }) =>
+    [...totals].map(
+      ([name, total]) => `${name}: ${(total / size).toFixed(2)} a minion, and at most ${highest.get(name)} a second`,
+    ),
+  )
+}
+
 async function measure() {
   const { key } = await createTenant(deps, { name: 'wide', quotas: { minions: size } })
-  const tenant = (await authenticate(deps, key)).tenant.id
-  const starts = await startFleet(cloud, clock, { tenant, size, commandMs })
+  const caller = await authenticate(deps, key)
+  const tenant = caller.tenant.id
+  const { starts, notRefused } = await startFleet(cloud, clock, { tenant, size, commandMs })
+  const { cursor } = await readEvents(deps, caller, undefined, 0)
   rates.counting = true
   const outcome = await runOnAll(key)
   await cloud.idle()
   rates.counting = false
+  const peaks = peakLines()
+  // A narrower job leaves its events to the feed's first reader.
+  await readEvents(deps, caller, cursor, 0)
   const events = (await deps.table.all(shardsOf(tenant, 'events'))).filter(({ tag }) => tag.includes('/ret/')).length
-  return { ...outcome, starts, events }
+
+  await deleteKey(deps, caller, idOf(0), {})
+  const pastRevocation = await notRefused('key_unknown', [0])
+  await changeTenant(deps, 'wide', { suspended: true })
+  const pastSuspension = await notRefused('tenant_suspended', [...starts.keys()].slice(1))
+  return { ...outcome, starts, events, peaks, served: pastRevocation + pastSuspension }
 }
 
-const { counts, given, longestCursor, seconds, starts, events } = await clock.run(measure())
+const { counts, given, longestCursor, seconds, starts, events, peaks, served } = await clock.run(measure())
 const started = starts.filter(Boolean).length
 const busiest = (unit: 'readUnits' | 'writeUnits', limit: number): Row => {
   const [pk, units] = rates.keys[unit].busiest()
@@ -80,6 +100,7 @@ const rows: Row[] = [
   ['Living minions that did not start it', starts.filter((times, at) => !times && !isDead(at)).length, 0],
   ['Starts with no success counted', Math.abs(started - (counts.succeeded ?? 0)), 0],
   ['Starts with no event of their return', Math.abs(started - events), 0],
+  ['Served just after a revocation or a suspension', served, 0],
 ]
 
 console.log(`${size} minions: ${JSON.stringify(counts)} after ${seconds} simulated seconds.\n`)
@@ -95,8 +116,5 @@ console.log(
     '',
   ),
 )
-for (const peaks of [cloud.requests, rates.table]) {
-  for (const [name, total] of peaks.totals)
-    console.log(`${name}: ${(total / size).toFixed(2)} a minion, and at most ${peaks.highest.get(name)} a second`)
-}
+console.log(peaks.join('\n'))
 process.exit(rows.some(([, counted, limit]) => counted > limit) ? 1 : 0)
