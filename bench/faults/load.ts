@@ -11,13 +11,14 @@ import type { Up } from './up.ts'
 
 const MINIONS = 10
 
-/** Jobs, pushes, nodegroups, enrolments and revocations, with a ledger of each that was acknowledged. */
+/** Jobs, pushes, nodegroups, enrolments, revocations and a reader of events, with a ledger of what was acknowledged. */
 export class Load {
   /** What callers were told in place of an acknowledgement. */
   readonly errors = new Map<string, number>()
   private callers: Promise<void>[] = []
   private going = false
   private pushes = 0
+  private cursor: string | undefined
 
   private constructor(
     private readonly api: Client,
@@ -55,6 +56,7 @@ export class Load {
     this.callers = [
       ...Array.from({ length: callers }, () => repeat(pauseMs, () => this.job())),
       ...[this.nodegroup, this.push, this.passingMinion].map((change) => repeat(12 * pauseMs, change.bind(this))),
+      repeat(pauseMs, () => this.readEvents()),
     ]
   }
 
@@ -87,10 +89,16 @@ export class Load {
   }
 
   private async job(): Promise<void> {
-    const body = { tgt: randomInt(10) ? `web${randomInt(MINIONS)}` : 'web*', fun: 'test.random_hash' }
+    // Some orders are too large for an item, as some returns are.
+    const arg = randomInt(20) ? [] : [randomBytes(5000).toString('hex')]
+    const body = { tgt: randomInt(10) ? `web${randomInt(MINIONS)}` : 'web*', fun: 'test.random_hash', arg }
     const { jid } = await this.api.call('POST /v1/jobs', { body, headers: { 'idempotency-key': randomUUID() } })
     this.ledger.jobs.add(jid)
     await this.api.call('GET /v1/jobs/{jid}/wait', { params: { jid }, query: { timeout: 0.2 } })
+  }
+
+  private async readEvents(): Promise<void> {
+    this.cursor = (await this.api.call('GET /v1/events', { query: { cursor: this.cursor, timeout: 1 } })).cursor
   }
 
   private async nodegroup(): Promise<void> {

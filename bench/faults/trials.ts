@@ -7,7 +7,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { until } from '../scale/fleet.ts'
 import { median } from '../side-by-side/measure.ts'
 import { Load } from './load.ts'
-import { Up } from './up.ts'
+import { MOTHER, Up } from './up.ts'
 
 export interface Outcome {
   trial: string
@@ -18,6 +18,11 @@ export interface Outcome {
 
 /** The most by which memory may rise between the second quarter of a soak and the last. */
 const FLAT = 1.1
+/**
+ * V8 shrinks its young generation from 32 MB to 8 at times of its own, which would swamp a tenth. Held at the smaller
+ * size, it adds least to the figure of which the tenth is taken.
+ */
+const STEADY_YOUNG_HEAP = ['--min-semi-space-size=4', '--max-semi-space-size=4']
 const FULL = /data folder.*make room/i
 
 async function loaded(up: Up, callers: number, pauseMs: number): Promise<Load> {
@@ -90,7 +95,7 @@ export async function fullDisk(dir: string, times: number): Promise<Outcome> {
 }
 
 export async function soak(dir: string, minutes: number): Promise<Outcome> {
-  const up = new Up(dir)
+  const up = new Up(dir, undefined, [...STEADY_YOUNG_HEAP, MOTHER])
   const load = await loaded(up, 2, 500)
   const quarters = []
   for (let quarter = 0; quarter < 4; quarter++) {

@@ -6,6 +6,7 @@ import { createInterface } from 'node:readline'
 import { fileURLToPath } from 'node:url'
 
 export const CHECKOUT = fileURLToPath(new URL('../..', import.meta.url))
+export const MOTHER = join(CHECKOUT, 'dist/cli/mother.js')
 const TICK_MS = 10
 
 /** The built `mother up`, started again and again on one data folder. */
@@ -20,7 +21,7 @@ export class Up {
   constructor(
     readonly dir: string,
     private readonly data = join(dir, 'data'),
-    private readonly program = [join(CHECKOUT, 'dist/cli/mother.js')],
+    private readonly program = [MOTHER],
   ) {
     process.prependListener('exit', () => this.child?.kill('SIGKILL'))
   }
