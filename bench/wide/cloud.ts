@@ -49,6 +49,9 @@ export class Cloud {
       blobs: {
         put: (key: string, body: Uint8Array) => sleep(CALL_MS).then(() => void blobs.set(key, body)),
         get: (key: string) => sleep(CALL_MS).then(() => blobs.get(key)),
+        async *list(prefix: string) {
+          for (const key of blobs.keys()) if (key.startsWith(prefix)) yield { key }
+        },
       },
       queue: {
         send: async (messages: QueueMessage[], delay = 0) => {

@@ -78,6 +78,7 @@ async function measure() {
   const pastRevocation = await notRefused('key_unknown', [0])
   await changeTenant(deps, 'wide', { suspended: true })
   const pastSuspension = await notRefused('tenant_suspended', [...starts.keys()].slice(1))
+  await cloud.idle()
   return { ...outcome, starts, events, peaks, served: pastRevocation + pastSuspension }
 }
 
