@@ -18,11 +18,8 @@ export interface Outcome {
 
 /** The most by which memory may rise between the second quarter of a soak and the last. */
 const FLAT = 1.1
-/**
- * V8 shrinks its young generation from 32 MB to 8 at times of its own, which would swamp a tenth. Held at the smaller
- * size, it adds least to the figure of which the tenth is taken.
- */
-const STEADY_YOUNG_HEAP = ['--min-semi-space-size=4', '--max-semi-space-size=4']
+/** V8 now and then shrinks its young heap by 24 MB for a few minutes, and its return would count as growth. */
+const STEADY_YOUNG_HEAP = ['--min-semi-space-size=16', '--max-semi-space-size=16']
 const FULL = /data folder.*make room/i
 
 async function loaded(up: Up, callers: number, pauseMs: number): Promise<Load> {
