@@ -96,10 +96,11 @@ export class ReadCache {
   private keep(row: Row): void {
     const name = keyText(row)
     if (this.isSettled(name)) this.rows.set(name, row, { ttl: ttlOf(row.pk) })
-    // An expired row that nobody asks for would stay.
+    // What has expired would stay for as long as nobody asks for it.
     if (performance.now() - this.purgedAt < JOBS_KEPT_MS) return
     this.purgedAt = performance.now()
     this.rows.purgeStale()
+    this.partitions.purgeStale()
   }
 
   private isSettled(name: string): boolean {
