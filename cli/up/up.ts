@@ -45,7 +45,7 @@ export async function up(options: UpOptions): Promise<void> {
   const interrupted = once(signal, 'abort')
 
   // On a large machine V8 would let garbage grow to four times the live heap before it collects.
-  setFlagsFromString('--heap-growing-percent=15')
+  setFlagsFromString('--heap-growing-percent=30')
   const { startEmbedded } = await import('../../infra/local/stack.ts')
   const service = await startEmbedded({
     dataDir: options.data,
